@@ -1,0 +1,1 @@
+"""The discovery loop: a model proposes, the data certifies."""

@@ -1,0 +1,1 @@
+"""From files to units: reading, typing, splitting, and evaluating item sets."""

@@ -1,0 +1,1 @@
+"""N×N e-value certification."""
