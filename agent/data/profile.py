@@ -1,0 +1,78 @@
+"""A summary of the data that is safe to show to a model: aggregates of histories, and no ids."""
+
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+
+from agent.data.dataset import Column, Histories, Ints, owners
+
+MIN_SHARERS = 10
+"""A value of a user or event column is shown only if this many users have it."""
+COMMON_VALUES = 100
+QUANTILES = (0.1, 0.25, 0.5, 0.75, 0.9)
+
+Table = Literal["item", "event", "user"]
+
+
+@dataclass(frozen=True)
+class ColumnSummary:
+    table: Table
+    name: str
+    kind: Literal["text", "number", "tags"]
+    distinct: int
+    missing_share: float
+    common: tuple[tuple[Any, float], ...]
+    """The commonest values (single tags for `tags`) that may be shown, with their shares."""
+    quantiles: tuple[float, ...]
+    """For numbers, rounded, at QUANTILES."""
+
+
+@dataclass(frozen=True)
+class Profile:
+    users: int
+    items: int
+    median_history: int
+    holdout: str
+    few_repeats: bool
+    """True if users rarely choose an item again."""
+    columns: tuple[ColumnSummary, ...]
+
+
+def summarise_columns(histories: Histories, item_columns: dict[str, Column]) -> tuple[ColumnSummary, ...]:
+    """Item columns are weighted by how often each item was chosen."""
+    user_of_event = owners(histories.offsets)
+    return (
+        *(_summary("item", name, c.take(histories.item), None) for name, c in item_columns.items()),
+        *(_summary("event", name, c, user_of_event) for name, c in histories.event_columns.items()),
+        *(_summary("user", n, c, np.arange(len(histories))) for n, c in histories.user_columns.items()),
+    )
+
+
+def rounded(value: float, spread: float) -> float:
+    """Round to two digits of the spread, so that years stay years and no one user's value shows."""
+    digits = 1 - int(np.floor(np.log10(spread or abs(value) or 1)))
+    result = round(float(value), digits)
+    return int(result) if result.is_integer() else result
+
+
+def _summary(table: Table, name: str, column: Column, user_of_row: Ints | None) -> ColumnSummary:
+    size = len(column.values)
+    counts = np.bincount(column.codes, minlength=size)
+    sharers = np.full(size, MIN_SHARERS)
+    if user_of_row is not None:
+        sharers = np.bincount(np.unique(user_of_row * size + column.codes) % size, minlength=size)
+    shares: dict[Any, float] = {}
+    for code in np.flatnonzero((counts > 0) & (sharers >= MIN_SHARERS)).tolist():
+        value = column.values[code]
+        for part in value if isinstance(value, tuple) else () if value is None else (value,):
+            shares[part] = shares.get(part, 0.0) + int(counts[code]) / len(column.codes)
+    common = sorted(shares.items(), key=lambda pair: (-pair[1], pair[0]))[:COMMON_VALUES]
+    quantiles: tuple[float, ...] = ()
+    if column.kind == "number" and counts[1:].sum() >= 10 * MIN_SHARERS:
+        cumulative = np.cumsum(counts[1:])
+        cuts = [column.values[1 + i] for i in np.searchsorted(cumulative, np.multiply(QUANTILES, cumulative[-1]))]
+        if sharers[1:].sum() >= 10 * MIN_SHARERS:
+            quantiles = tuple(rounded(cut, cuts[-1] - cuts[0]) for cut in cuts)
+    missing = float(counts[0] / len(column.codes))
+    return ColumnSummary(table, name, column.kind, size - 1, missing, tuple(common), quantiles)

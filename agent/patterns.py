@@ -1,0 +1,98 @@
+"""A hypothesis with all that is known of it: one entry of `patterns.json`."""
+
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict
+
+Verdict = Literal[
+    "unit-specific", "glocal", "global-prevalence", "reject", "undecided", "duplicate", "invalid"
+]
+Interval = tuple[float, float | None]
+"""A descriptive 95% interval. An upper end of None is unbounded."""
+
+CERTIFICATES = ("unit-specific", "glocal")
+BASELINE = "baseline"
+PLAIN_VERDICTS: dict[str, str] = {
+    "unit-specific": "personal rule (unit-specific)",
+    "glocal": "segment rule (glocal)",
+    "global-prevalence": "just popular (global-prevalence)",
+    "reject": "rejected",
+    "undecided": "undecided",
+    "duplicate": "duplicate",
+    "invalid": "invalid",
+}
+
+
+class Record(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", use_attribute_docstrings=True, allow_inf_nan=False)
+
+
+class Proposal(Record):
+    """A hypothesis as it was proposed."""
+
+    name: str
+    code: str
+    claim: str
+    """What the code says, in words. A certificate is about the code, not these words."""
+    claim_by: Literal["model", "user", "code"] = "model"
+    """Who worded the claim. `code` means that it was rendered from the syntax tree."""
+
+
+class Standing(Record):
+    """What the certifier makes of a hypothesis."""
+
+    verdict: Verdict
+    reason: str
+    support: int = 0
+    """The in-scope users behind these figures: sealed ones once the hypothesis has bet."""
+    hits: int = 0
+    """How many of them chose an item of their own set."""
+    lift: float | None = None
+    """The significance lift for a glocal claim, otherwise the mechanism lift."""
+    lift_interval: Interval | None = None
+    own_rate: float | None = None
+    """The mean share of a user's outcome that their own set holds."""
+    comparison_rate: float | None = None
+    """The same on other users' outcomes: the denominator of `lift`."""
+    significance_lift: float | None = None
+    """Against the outcomes of all users."""
+    mechanism_lift: float | None = None
+    """Against the outcomes of other in-scope users of the same period."""
+    log_e_sig: float = 0.0
+    log_e_mech: float = 0.0
+
+
+class Shape(Record):
+    """What a hypothesis's sets are like."""
+
+    diversity: float | None = None
+    """0 if every in-scope user gets the same set, near 1 if the sets barely overlap."""
+    coverage: float | None = None
+    """The share of users in scope."""
+    median_set_size: float | None = None
+    empty_share: float | None = None
+    """The share of in-scope users whose set is empty."""
+    raised_share: float | None = None
+    """The share of users on whom the code raised. They count as out of scope."""
+
+
+class Novelty(Record):
+    """What a hypothesis adds to the baseline and the findings."""
+
+    added_lift: float | None = None
+    """Observed recall over the recall that the baseline and the other findings expect."""
+    added_lift_interval: Interval | None = None
+    restates: str | None = None
+    """The finding, `baseline`, or a simpler form of the rule itself, that explains it."""
+
+
+class Pattern(Novelty, Shape, Standing, Proposal):
+    round: int
+
+    @property
+    def certified(self) -> bool:
+        return self.verdict in CERTIFICATES
+
+    @property
+    def is_finding(self) -> bool:
+        return self.certified and self.restates is None

@@ -1,0 +1,186 @@
+"""The rules that can be written from a log's own columns and values.
+
+`search`, the leads and the embedded model all draw on this one grammar. Values enter code through
+`literal` only, so text from the data stays text.
+"""
+
+import json
+import re
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+
+from agent.data.dataset import Histories
+from agent.data.profile import ColumnSummary, Profile, rounded
+
+MAX_SCOPE_VALUES = 40
+MAX_LITERAL = 60
+MAX_COLUMNS = 24
+"""Of each table; the fullest columns are kept."""
+MIN_SCOPE_SHARE = 0.005
+FEW_NUMBERS = 12
+"""A number column with at most this many values is treated as categories too."""
+UNSEEN = " - items.of(x.history)"
+
+Source = Literal["user", "last", "top", "length", "month", "weekday", "hour"]
+
+
+@dataclass(frozen=True)
+class Condition:
+    """A test on a user: `code` as Python, and the same test in parts, for mining."""
+
+    code: str
+    source: Source
+    column: str | None
+    test: Literal["==", ">=", "<"]
+    value: Any
+
+
+@dataclass(frozen=True)
+class Term:
+    """An item set, as a Python expression that binds tighter than `&`."""
+
+    code: str
+    personal: bool
+    """False if every user gets the same set."""
+    family: str
+    """Two terms of one family are never combined."""
+
+
+@dataclass(frozen=True)
+class Rule:
+    """Users who meet every condition choose items that are in every term."""
+
+    scope: tuple[Condition, ...]
+    terms: tuple[Term, ...]
+    unseen: bool = False
+    """Whether the user's own history items are taken out."""
+
+    @property
+    def code(self) -> str:
+        scope = " and ".join(condition.code for condition in self.scope) or "True"
+        items = " & ".join(term.code for term in self.terms) + (UNSEEN if self.unseen else "")
+        return f"def in_scope(x):\n    return {scope}\n\n\ndef apply(x):\n    return {items}\n"
+
+
+@dataclass(frozen=True)
+class Grammar:
+    """A rule has up to two conditions and one or two terms."""
+
+    conditions: tuple[Condition, ...]
+    terms: tuple[Term, ...]
+
+
+def literal(value: Any) -> str:
+    if isinstance(value, str):
+        return json.dumps(value, ensure_ascii=False) if value.isprintable() else repr(value)
+    return repr(value)
+
+
+def build_grammar(profile: Profile, histories: Histories) -> Grammar:
+    def fullest(table: str) -> list[ColumnSummary]:
+        columns = [c for c in profile.columns if c.table == table and c.distinct > 1]
+        return sorted(columns, key=lambda c: round(c.missing_share, 1))[:MAX_COLUMNS]
+
+    items, users = fullest("item"), fullest("user")
+    conditions = [c for column in users + items + fullest("event") for c in _column_conditions(column)]
+    conditions += _history_conditions(histories)
+    terms = [t for column in items for t in (*_personal_terms(column, users), *_constant_terms(column))]
+    terms += _behaviour_terms(profile.few_repeats)
+    return Grammar(tuple(dict.fromkeys(conditions)), tuple(dict.fromkeys(terms)))
+
+
+def _values(column: ColumnSummary) -> list[tuple[Any, float]]:
+    if column.kind == "number" and column.distinct > FEW_NUMBERS:
+        return []
+    return [(value, share) for value, share in column.common if len(str(value)) <= MAX_LITERAL]
+
+
+def _is_prose(column: ColumnSummary) -> bool:
+    """Titles and descriptions: nearly one value for each item, in several words."""
+    spaced = sum(" " in str(value) for value, _ in column.common)
+    return column.kind == "text" and column.distinct > 500 and spaced > len(column.common) / 2
+
+
+def _column_conditions(column: ColumnSummary) -> Iterator[Condition]:
+    source: Source = "user" if column.table == "user" else "last"
+    cell = f"x.{source}.{column.name}"
+    for value, share in _values(column)[:MAX_SCOPE_VALUES]:
+        if not MIN_SCOPE_SHARE <= share < 0.95:
+            continue
+        text = literal(value)
+        code = f"{text} in ({cell} or ())" if column.kind == "tags" else f"{cell} == {text}"
+        yield Condition(code, source, column.name, "==", value)
+        if column.table == "item" and column.distinct <= 2000:
+            yield Condition(f'x.top("{column.name}") == {text}', "top", column.name, "==", value)
+    known = f"{cell} is not None and " if column.missing_share else ""
+    for cut in column.quantiles:
+        yield Condition(f"{known}{cell} >= {cut}", source, column.name, ">=", cut)
+        yield Condition(f"{known}{cell} < {cut}", source, column.name, "<", cut)
+
+
+def _history_conditions(histories: Histories) -> Iterator[Condition]:
+    for cut in np.quantile(np.diff(histories.offsets), (0.25, 0.5, 0.75), method="lower").tolist():
+        yield Condition(f"len(x.history) >= {cut}", "length", None, ">=", cut)
+        yield Condition(f"len(x.history) < {cut}", "length", None, "<", cut)
+    for month in np.unique(histories.now.astype("M8[us]").astype("M8[M]").astype(int) % 12 + 1).tolist():
+        yield Condition(f"x.now.month == {month}", "month", None, "==", month)
+    yield Condition("x.now.weekday() >= 5", "weekday", None, ">=", 5)
+    yield Condition("x.now.hour < 12", "hour", None, "<", 12)
+    yield Condition("x.now.hour >= 18", "hour", None, ">=", 18)
+
+
+def _constant_terms(column: ColumnSummary) -> Iterator[Term]:
+    name = column.name
+    for value, _ in _values(column):
+        yield Term(f"items.where({name}={literal(value)})", False, name)
+    for cut in column.quantiles:
+        yield Term(f'items.between("{name}", {cut}, 1e99)', False, name)
+        yield Term(f'items.between("{name}", -1e99, {cut})', False, name)
+    if _is_prose(column):
+        words = Counter(w for value, _ in column.common for w in re.findall(r"[^\W\d]{4,30}", value.lower()))
+        for word, count in words.most_common(MAX_SCOPE_VALUES):
+            if count > 1:
+                yield Term(f'items.matching("{name}", {literal(word)})', False, name)
+
+
+def _personal_terms(column: ColumnSummary, user_columns: list[ColumnSummary]) -> Iterator[Term]:
+    name, last = column.name, f"x.last.{column.name}"
+    values = {value for value, _ in _values(column)}
+    if values:
+        for choice in (last, f'x.top("{name}")', f'x.top("{name}", 3)', f"[e.{name} for e in x.history]"):
+            yield Term(f"items.where({name}={choice})", True, name)
+    for other in user_columns:
+        if column.kind != "number" and 2 * len(values & {v for v, _ in other.common}) > len(other.common):
+            yield Term(f"items.where({name}=x.user.{other.name})", True, name)
+    if _is_prose(column):
+        for words in ("[:1]", "[-1:]"):
+            yield Term(f'items.matching("{name}", ({last} or "").split(){words})', True, name)
+    if column.quantiles:
+        low, _, median, _, high = column.quantiles
+        ranges = [(last, "1e99"), ("-1e99", last)]
+        if low > 0 and high > 3 * low:  # Prices and the like are close by ratio, not by difference.
+            ranges += [(f"{last} / {ratio}", f"{last} * {ratio}") for ratio in (1.1, 1.25, 1.5, 2)]
+        else:
+            spread = high - low or abs(median) or 1
+            widths = [rounded(spread * share, spread) for share in (0.04, 0.08, 0.15, 0.3)]
+            ranges += [(f"{last} - {width}", f"{last} + {width}") for width in widths]
+        for start, end in ranges:
+            code = f'items.between("{name}", {start}, {end})'
+            guarded = f"({code} if {last} is not None else items.none())"
+            yield Term(guarded if column.missing_share else code, True, name)
+
+
+def _behaviour_terms(few_repeats: bool) -> Iterator[Term]:
+    for seeds, sizes in (("x.last", (10, 50)), ("x.history[-5:]", (10, 50)), ("x.history", (10, 50, 200))):
+        for k in sizes:
+            yield Term(f"items.chosen_with({seeds}, {k})", True, "company")
+    for seeds in ("x.last", "x.history[-5:]"):
+        yield Term(f"items.chosen_after({seeds}, 20)", True, "company")
+    yield Term("items.all().top(50)", False, "popularity")
+    if not few_repeats:
+        yield Term("items.of(x.history)", True, "own")
+        yield Term("items.of(x.basket)", True, "own")
