@@ -1,0 +1,127 @@
+"""From the text of a reply to proposals. Pure, so that a replay reads a reply as the run did."""
+
+import json
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from pydantic import BaseModel, Field, ValidationError
+
+from agent.claims import claim_of, name_of
+from agent.patterns import Proposal
+from agent.proposers.base import Request
+from agent.terminal import printable
+
+MAX_REPLY = 2_000_000
+MAX_CODE = 100_000
+MAX_NAME = 255
+"""As long as a file's name can be."""
+MAX_CLAIM = 600
+MAX_BROKEN = 200
+"""Reading stops after this many stretches that open like an object but are not JSON."""
+MAX_PROBLEMS = 10
+FORMAT = '{"hypotheses": [{"name": ..., "code": ..., "claim": ...}]}'
+
+_OBJECT = re.compile(r'\{\s*"')
+_FENCED = re.compile(r"\s*```\w*\n(.*?)```\s*", re.DOTALL)
+
+
+class Entry(BaseModel):
+    code: str = Field(max_length=MAX_CODE, pattern=r"\S")
+    name: str | None = None
+    claim: str | None = None
+
+
+def parse(request: Request, text: str) -> tuple[list[Proposal], list[str]]:
+    """At most `request.wanted` proposals, and what was wrong with the reply."""
+    if len(text) > MAX_REPLY:
+        return [], [f"The reply is over {MAX_REPLY:,} characters long."]
+    if request.answer == "code":
+        code = without_thoughts(text)
+        found, broken = [{"code": fenced[1] if (fenced := _FENCED.fullmatch(code)) else code}], False
+    else:
+        found, broken = _entries(without_thoughts(text))
+    proposals: list[Proposal] = []
+    problems: list[str] = []
+    for number, entry in enumerate(found, 1):
+        if len(proposals) == request.wanted:
+            break
+        try:
+            proposals.append(_proposal(request, Entry.model_validate(_encodable_fields(entry))))
+        except ValidationError as error:
+            problems.append(f"Hypothesis {number} {_fault(error)}.")
+    if broken and len(proposals) < request.wanted:
+        problems.append("Part of the reply is not valid JSON, or was cut off.")
+    if not found:
+        problems.append(f"The reply holds no hypothesis in the form {FORMAT}.")
+    return proposals, problems[:MAX_PROBLEMS]
+
+
+def without_thoughts(text: str) -> str:
+    """Reasoning holds drafts. Some servers leave out its opening tag, and a cut reply its closing one."""
+    if text.lstrip().startswith(("{", "[", "def ")):
+        return text
+    thought, closed, answer = text.partition("</think>")
+    return answer if closed else thought.partition("<think>")[0]
+
+
+def encodable(text: str) -> str:
+    """Spell out lone surrogates, which UTF-8 cannot hold."""
+    return text.encode(errors="backslashreplace").decode()
+
+
+def _encodable_fields(entry: Any) -> Any:
+    if not isinstance(entry, dict):
+        return entry
+    return {key: encodable(value) if isinstance(value, str) else value for key, value in entry.items()}
+
+
+def _entries(text: str) -> tuple[list[Any], bool]:
+    """The entries of the answer, and whether some JSON was broken. A broken object is searched inside."""
+    decoder = json.JSONDecoder(strict=False)  # Models put raw line breaks in strings.
+    listed: list[Any] = []
+    loose: list[Any] = []
+    position = broken = 0
+    while broken < MAX_BROKEN and (start := _OBJECT.search(text, position)):
+        try:
+            value, position = decoder.raw_decode(text, start.start())
+        except (ValueError, RecursionError):
+            position, broken = start.end(), broken + 1
+            continue
+        if "code" in value:
+            loose.append(value)
+        else:
+            listed += _listed(value)
+    return listed + loose, broken > 0
+
+
+def _listed(answer: dict[str, Any]) -> Iterator[Any]:
+    hypotheses = answer.get("hypotheses", [])
+    yield from hypotheses if isinstance(hypotheses, list) else [hypotheses]
+
+
+def _fault(error: ValidationError) -> str:
+    detail = error.errors()[0]
+    if not detail["loc"]:
+        return "is not a JSON object"
+    if detail["type"] == "string_too_long":
+        return f"has over {MAX_CODE:,} characters of code"
+    if detail["type"] == "string_type":
+        return f'has a "{detail["loc"][0]}" that is not a string'
+    return "has no code"
+
+
+def _line(text: str, limit: int) -> str:
+    line = printable(re.sub(r"[\t\n\r]+", " ", text[: limit + 1]))
+    return line if len(line) <= limit else line[: limit - 1] + "…"
+
+
+def _proposal(request: Request, entry: Entry) -> Proposal:
+    name = entry.name if entry.name and entry.name.strip() else name_of(entry.code)
+    claim = "" if request.claim_by == "code" else (entry.claim or "").strip()
+    return Proposal(
+        name=_line(name, MAX_NAME),
+        code=entry.code,
+        claim=_line(claim or claim_of(entry.code), MAX_CLAIM),
+        claim_by=request.claim_by if claim else "code",
+    )
