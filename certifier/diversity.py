@@ -8,7 +8,7 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from certifier.scores import Indexes, Score, checked, require_count, scope_indexes
+from certifier.scores import Score, checked, require_count, scope_indexes
 
 BLOCK_ENTRIES = 1 << 20
 """The most scores asked for at once, unless a single row is longer."""

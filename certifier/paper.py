@@ -176,7 +176,7 @@ def _signals(score: Score, scope: Indexes, background: Indexes) -> tuple[Floats,
             own[part] = block.diagonal(part.start)
             sums[:, part] = [_row_sums(piece) for piece in np.split(block, [both, rest], axis=1)]
             spread.add(block[:, :rest])
-        if not np.isfinite(sums.sum(axis=0)).all():
+        if not np.isfinite(sums.sum(axis=0) * len(cols)).all():
             raise ValueError("The scores are too large to add up. Divide them all by one constant.")
 
     # The e-value is exact only if a unit's own outcome is in its pool.
@@ -192,7 +192,7 @@ def _row_sums(block: NDArray[Any]) -> NDArray[Any]:
 def _over_mean(own: Floats, total: Floats, count: Indexes | int) -> Floats:
     """A restriction that no outcome in the pool satisfies is no evidence either way: 0/0 is 1."""
     scored = total > 0
-    return np.where(scored, own / np.where(scored, total, 1) * count, 1.0)
+    return np.where(scored, own * count / np.where(scored, total, 1), 1.0)
 
 
 def _sample(indexes: Indexes, size: int | None, bits: np.random.PCG64) -> Indexes:
