@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 
 from certifier.paper import Bank, evaluate, extend, verdict
+from certifier.scores import checked
 from tests.support.plain_paper import plain_evaluate, plain_verdict
 
 
@@ -183,3 +184,13 @@ def test_a_bad_bank_or_target_is_named():
 def test_the_manual_s_examples_give_what_it_shows():
     outcome = doctest.testfile(str(Path(__file__).parents[2] / "docs" / "paper.md"), False, encoding="utf-8")
     assert outcome.attempted and not outcome.failed
+
+
+def test_a_bound_admits_scores_up_to_it_unchanged_and_none_above():
+    matrix, everyone = 2 * np.eye(3, dtype=np.float32), np.arange(3)
+    score, units = checked(lookup(matrix), 3, bound=2)
+    assert (score(everyone, everyone).dtype, units) == (np.float32, 3)
+    with pytest.raises(ValueError, match="bound="):
+        checked(lookup(matrix), 3, bound=1)[0](everyone, everyone)
+    with pytest.raises(ValueError, match="bound="):
+        checked(np.eye(3, dtype=bool), None, bound=0.5)
