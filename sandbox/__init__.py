@@ -1,1 +1,22 @@
-"""Runs untrusted hypotheses."""
+"""Runs untrusted hypotheses in WebAssembly: code and histories in, item-set expressions out."""
+
+from sandbox.errors import InvalidHypothesis, SandboxError
+from sandbox.failure import Failure
+from sandbox.guest.rules import MODULES, OUT_OF_SCOPE, RAISED
+from sandbox.interpreter import Interpreter
+from sandbox.output import Group, Output, Step
+from sandbox.runner import Sandbox
+
+__all__ = [
+    "MODULES",
+    "OUT_OF_SCOPE",
+    "RAISED",
+    "Failure",
+    "Group",
+    "Interpreter",
+    "InvalidHypothesis",
+    "Output",
+    "Sandbox",
+    "SandboxError",
+    "Step",
+]

@@ -1,0 +1,167 @@
+"""The `x` that a hypothesis receives. One unit is current at a time, and is decoded only as far as it is read."""
+
+import json
+from array import array
+from binascii import a2b_base64
+from collections import _count_elements  # type: ignore[attr-defined]
+from collections.abc import Callable, Sequence
+from datetime import datetime, timedelta
+from itertools import chain
+from operator import itemgetter
+from typing import Any
+
+from .rules import MISUSE, Stop
+
+EPOCH = datetime(1970, 1, 1)
+
+
+class Event(int):
+    """A position counted back from the end of the current history: -1 is the latest event.
+
+    Units share these objects, and a column is a property that indexes a list. So a loop over a history
+    allocates no event and runs no Python but the hypothesis's own.
+    """
+
+    __slots__ = ()
+
+    def __repr__(self) -> str:
+        return "<event>"
+
+
+class User:
+    __slots__ = ()
+
+
+LAST, USER = Event(-1), User()
+events: tuple[Event, ...] = ()
+offsets: Sequence[int] = ()
+arrays: dict[str, Sequence[int]] = {}
+kinds: dict[str, str] = {}
+columns: dict[str, tuple[list[Any], Sequence[int]]] = {}
+cells: list[tuple[list[Any], list[Any], Sequence[int]]] = []
+"""For each event column that was sent: the current unit's values, the dictionary and all the codes."""
+whole_histories = False
+unit = start = end = 0
+history: tuple[Event, ...] | None = None
+
+
+def unpack(packed: str) -> Sequence[int]:
+    return array(packed[0], a2b_base64(packed[1:]))
+
+
+def unsent(name: str) -> property:
+    def ask(_: object) -> None:
+        raise Stop("need", name)
+
+    return property(ask)
+
+
+def user_cell(values: list[Any], codes: Sequence[int]) -> property:
+    return property(lambda _: values[codes[unit]])
+
+
+def load(header: dict[str, Any], next_line: Callable[[], str]) -> None:
+    global events, offsets, whole_histories
+    whole_histories = header["whole"]
+    events = (*map(Event, range(-header["longest"], -1)), LAST)
+    offsets = unpack(next_line())
+    arrays.update({name: unpack(next_line()) for name in header["arrays"]})
+    kinds.update(header["event"])
+    for table, owner in (("event", Event), ("user", User)):
+        for name, kind in header[table].items():
+            if name not in header["sent"]:
+                setattr(owner, name, unsent(name))
+                continue
+            values, codes = json.loads(next_line()), unpack(next_line())
+            if kind == "tags":
+                values[1:] = map(tuple, values[1:])
+            if owner is User:
+                setattr(User, name, user_cell(values, codes))
+            else:
+                current = [None]
+                columns[name] = values, codes
+                cells.append((current, values, codes))
+                setattr(Event, name, property(current.__getitem__))
+    times = arrays.get("time")
+    Event.time = (  # type: ignore[attr-defined]
+        property(lambda event: EPOCH + timedelta(0, 0, times[end + event])) if times else unsent("time")
+    )
+
+
+def enter(number: int) -> "Unit":
+    global unit, start, end, history
+    unit, start, end, history = number, offsets[number], offsets[number + 1], None
+    for current, values, codes in cells:
+        current[-1] = values[codes[end - 1]]
+    return Unit()
+
+
+def sent_array(name: str, need: str) -> Sequence[int]:
+    if name not in arrays:
+        raise Stop("need", need)
+    return arrays[name]
+
+
+def item_indexes() -> Sequence[int]:
+    """The catalogue position of each of the current unit's events."""
+    return sent_array("index", "of")[start:end]
+
+
+def count(k: Any) -> int:
+    if not isinstance(k, int | float) or k < 0 or k % 1:
+        raise ValueError(MISUSE["count"])
+    return int(min(k, 2**31 - 1))
+
+
+class Unit:
+    __slots__ = ()
+    last = LAST
+    user = USER
+
+    @property
+    def now(self) -> datetime:
+        return LAST.time  # type: ignore[attr-defined]
+
+    @property
+    def history(self) -> tuple[Event, ...]:
+        global history
+        if history is None:
+            if not whole_histories:
+                raise Stop("need", "history")
+            if end - start > 1:
+                for current, values, codes in cells:
+                    current[:] = itemgetter(*codes[start:end])(values)
+            history = events[start - end :]
+        return history
+
+    @property
+    def basket(self) -> tuple[Event, ...]:
+        if not whole_histories:
+            raise Stop("need", "history")
+        times = sent_array("time", "time")
+        first = end - 1
+        while first > start and times[first - 1] == times[end - 1]:
+            first -= 1
+        if history is None and end - first > 1:
+            for current, values, codes in cells:
+                current[:] = itemgetter(*codes[first:end])(values)
+        return events[first - end :]
+
+    def top(self, column: str, k: int | None = None) -> Any:
+        if column not in kinds:
+            raise Stop("event column", column)
+        if column not in columns or not whole_histories:
+            raise Stop("need", "history" if column in columns else column)
+        values, codes = columns[column]
+        # Counted latest first, so that `max` and the stable sort give a tie to the latest.
+        latest_first = filter(None, reversed(codes[start:end]))
+        counts: dict[Any, int] = {}
+        if kinds[column] == "tags":
+            _count_elements(counts, chain.from_iterable(map(values.__getitem__, latest_first)))
+            decode: Callable[[Any], Any] = str
+        else:
+            _count_elements(counts, latest_first)
+            decode = values.__getitem__
+        if k is None:
+            return decode(max(counts, key=counts.__getitem__)) if counts else None
+        return list(map(decode, sorted(counts, key=counts.__getitem__, reverse=True)[: count(k)]))
