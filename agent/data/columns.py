@@ -1,0 +1,155 @@
+"""Typing a column: once, from all its distinct values, whichever format it came in."""
+
+import re
+import unicodedata
+from typing import Any, Literal
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from agent.data.dataset import Column, Ints
+from agent.data.limits import MAX_CELL_CHARACTERS
+from agent.data.names import is_id_name
+from agent.data.numbers import parse_numbers
+from agent.errors import UserError
+
+MISSING = {"", "NULL", "null", "\\N", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NaT"}
+"""What exporters write for no value."""
+NO_NUMBER = {
+    "-",
+    "--",
+    "–",
+    "—",
+    "?",
+    ".",
+    "none",
+    "null",
+    "na",
+    "n/a",
+    "n.a.",
+    "nan",
+    "unknown",
+    "inf",
+    "-inf",
+}
+NO_NUMBER |= {"#value!", "#div/0!", "#ref!", "#num!", "#name?"}
+LIST_JOINER = "\x1f"
+CODE = re.compile(r"0[0-9]+|[0-9]{16,}")
+WHOLE_FLOAT = re.compile(r"(-?[0-9]+)[.,]0{1,2}|(-?[0-9]+)\.0{4,}")
+ROUNDED = re.compile(r"[0-9](?:[.,][0-9]+)?[eE]\+[0-9]+")
+WRITTEN_LIST = re.compile(r"""\[(?:(?:'[^']*'|"[^"]*")(?:, ?|(?=\])))*\]""")
+
+
+def _is_list(kind: pa.DataType) -> bool:
+    return bool(pa.types.is_list(kind) or pa.types.is_large_list(kind) or pa.types.is_fixed_size_list(kind))
+
+
+def has_plain_values(kind: pa.DataType) -> bool:
+    """Whether cells are values or lists of values, as opposed to bytes, maps or lists of records."""
+    kind = kind.value_type if _is_list(kind) else kind
+    binary = pa.types.is_binary(kind) or pa.types.is_large_binary(kind) or pa.types.is_fixed_size_binary(kind)
+    return not (
+        pa.types.is_nested(kind)
+        or binary
+        or pa.types.is_interval(kind)
+        or isinstance(kind, pa.BaseExtensionType)
+    )
+
+
+def distinct_texts(name: str, array: pa.ChunkedArray) -> tuple[list[str], NDArray[np.int32]]:
+    """The column's values as trimmed text, and each row's position among them. Missing is `""`."""
+    if not has_plain_values(array.type):
+        raise UserError(f"Column {name!r} holds {array.type}. Convert it to text or numbers.")
+    if _is_list(array.type):
+        array = pc.binary_join(array.cast(pa.list_(pa.string())), LIST_JOINER)
+    if array.null_count == len(array):
+        return [""], np.zeros(len(array), np.int32)
+    encoded = pc.dictionary_encode(array, null_encoding="encode")
+    values = encoded.chunks[-1].dictionary
+    codes = np.concatenate([chunk.indices.to_numpy() for chunk in encoded.chunks])
+    texts = values.cast(pa.string()).fill_null("")
+    if pc.max(pc.utf8_length(texts)).as_py() > MAX_CELL_CHARACTERS:
+        raise UserError(
+            f"Column {name!r} has a cell over the limit of {MAX_CELL_CHARACTERS:,} characters. "
+            "Shorten it or remove the column; or look for a quote that is never closed."
+        )
+    if pa.types.is_floating(values.type):  # Arrow writes 1e+10 where every digit is known
+        exact = 2 ** (24 if values.type == pa.float32() else 53)
+        whole = pc.and_(pc.equal(pc.floor(values), values), pc.less(pc.abs(values), float(exact))).fill_null(
+            False
+        )
+        texts = pc.if_else(whole, values.cast(pa.int64(), safe=False).cast(pa.string()), texts)
+    return [unicodedata.normalize("NFC", text.strip()) for text in texts.to_pylist()], codes
+
+
+def coded(kind: Literal["text", "number", "tags"], cells: list[Any], codes: Ints) -> Column:
+    """The column whose row `i` holds `cells[codes[i]]`. Cells may repeat, and may be None."""
+    values = [None, *sorted({cell for cell in cells if cell is not None})]
+    position = {value: i for i, value in enumerate(values)}
+    return Column(kind, values, np.array([position[cell] for cell in cells], np.int32)[codes])
+
+
+def compact(column: Column) -> Column:
+    """The same column with only the values that its rows hold."""
+    used = np.zeros(len(column.values), bool)
+    used[0] = used[column.codes] = True
+    values = [column.values[i] for i in np.flatnonzero(used).tolist()]
+    return Column(column.kind, values, (np.cumsum(used, dtype=np.int32) - 1)[column.codes])
+
+
+def _label(text: str) -> str:
+    """`17850.0` is the id 17850 after a trip through a float column."""
+    match = WHOLE_FLOAT.fullmatch(text) if text.endswith("0") else None
+    return match[1] or match[2] if match else text
+
+
+def id_column(name: str, array: pa.ChunkedArray) -> Column:
+    texts, codes = distinct_texts(name, array)
+    if rounded := [text for text in texts if "+" in text and ROUNDED.fullmatch(text)]:
+        raise UserError(
+            f"Column {name!r} holds ids such as {min(rounded)!r}, which have lost digits by being stored "
+            "as floating-point numbers. Export the column again as text."
+        )
+    blank = MISSING | {"None", "-"}
+    return coded("text", [None if text in blank else _label(text) for text in texts], codes)
+
+
+def typed_column(
+    name: str, array: pa.ChunkedArray, decimal: str | None = None, delimiter: str = ""
+) -> Column:
+    texts, codes = distinct_texts(name, array)
+    present = [text for text in texts if text not in MISSING]
+    if "NA" in texts and present and all(re.fullmatch("[A-Z]{2,5}", text) for text in present):
+        present.append("NA")  # among region codes it is Namibia or North America
+    kind: Literal["text", "number", "tags"] = "text"
+    meaning: dict[str, Any]
+    if (tags := _tags(present, _is_list(array.type))) is not None:
+        kind, meaning = "tags", tags
+    elif all(text.lower() in ("true", "false") for text in present):
+        meaning = {text: text.lower() for text in present}
+    else:
+        digits = [text for text in present if text.lower() not in NO_NUMBER]
+        is_code = is_id_name(name) or any(CODE.fullmatch(text) for text in digits)
+        if digits and not is_code and (numbers := parse_numbers(name, digits, decimal, delimiter)):
+            kind, meaning = "number", dict(zip(digits, numbers, strict=True))
+        else:
+            meaning = {text: _label(text) if is_code else text for text in present}
+    return coded(kind, [meaning.get(text) for text in texts], codes)
+
+
+def _tags(texts: list[str], is_list: bool) -> dict[str, tuple[str, ...] | None] | None:
+    """Each cell's values, if the column is multi-valued."""
+    if is_list:
+        cells = [text.split(LIST_JOINER) for text in texts]
+    elif texts and all(WRITTEN_LIST.fullmatch(text) for text in texts):
+        cells = [[quoted[1:-1] for quoted in re.findall(r"""'[^']*'|"[^"]*\"""", text)] for text in texts]
+    elif 20 * sum("|" in text for text in texts) > len(texts):  # a stray bar in a title makes no list
+        cells = [text.split("|") for text in texts]
+    else:
+        return None
+    return {
+        text: tuple(dict.fromkeys(filter(None, map(str.strip, cell)))) or None
+        for text, cell in zip(texts, cells, strict=True)
+    }

@@ -1,0 +1,123 @@
+"""Text files: decoding them, and reading delimited ones with every cell as text."""
+
+import bz2
+import csv
+import gzip
+import io
+import lzma
+import shutil
+from collections import Counter
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import charset_normalizer
+import duckdb
+import pyarrow as pa
+
+from agent.data.engine import connect, gist, literal
+from agent.data.header import Expected, Header, filled, find_header
+from agent.data.limits import MAX_LINE_BYTES
+from agent.errors import UserError
+
+OPENERS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
+DELIMITERS = ("::", "\t", ";", ",", "|", " ")
+ENCODING_SAMPLE = 4_000_000
+
+
+def _open(path: Path) -> Any:
+    return OPENERS.get(path.suffix.lower(), open)(path, "rb")
+
+
+def detect_encoding(path: Path) -> str:
+    with _open(path) as file:
+        sample = file.read(ENCODING_SAMPLE)
+    if len(sample) == ENCODING_SAMPLE:  # end on a whole character
+        end = sample.rfind(b"\n") if b"\n" in sample else len(sample)
+        sample = sample[: end - end % 2 if b"\0" in sample else end]
+    match = charset_normalizer.from_bytes(
+        sample, cp_isolation=["utf_8", "utf_16", "utf_16_le", "utf_16_be", "cp1252"], threshold=1.0
+    ).best()
+    if match is None:
+        raise UserError("it is not text in UTF-8, UTF-16 or Latin-1. Name its encoding with --encoding.")
+    return match.encoding
+
+
+def open_text(path: Path, encoding: str) -> io.TextIOWrapper:
+    return io.TextIOWrapper(_open(path), encoding=encoding)
+
+
+def copy_as_utf8(path: Path, encoding: str, copy: Path, skip_lines: int = 0) -> None:
+    """DuckDB then meets one encoding, one line ending and no title."""
+    with open_text(path, encoding) as source, copy.open("w", encoding="utf-8", newline="") as target:
+        for _ in range(skip_lines):
+            source.readline()
+        target.write(source.read(1).removeprefix("\ufeff"))
+        shutil.copyfileobj(source, target, 1 << 20)
+        target.write("\n")
+
+
+def first_lines(path: Path, encoding: str) -> list[str]:
+    with open_text(path, encoding) as file:
+        lines = file.read(MAX_LINE_BYTES).removeprefix("\ufeff").split("\n", 200)
+    if len(lines[0]) >= MAX_LINE_BYTES - 1:
+        raise UserError(f"its first line is over the limit of {MAX_LINE_BYTES:,} bytes.")
+    return [line + "\n" for line in lines[:200]]
+
+
+def _rows(lines: list[str], delimiter: str, quoted: bool) -> tuple[list[list[str]], list[int]]:
+    """The rows, and the line on which each starts."""
+    if not quoted:
+        return [line.rstrip("\n").split(delimiter) for line in lines], list(range(len(lines) + 1))
+    # Only the first rows' shape matters here, and the csv module refuses long cells.
+    reader = csv.reader((line[:60_000] for line in lines), delimiter=delimiter, skipinitialspace=True)
+    rows, starts = [], [0]
+    for row in reader:
+        rows.append(row)
+        starts.append(reader.line_num)
+    return rows, starts
+
+
+def _delimiter(lines: list[str], expected: Expected) -> str:
+    """The one that gives a known header, and failing that, rows of the most even width."""
+
+    def merit(delimiter: str) -> tuple[bool, float]:
+        rows = [row for row in _rows(lines, delimiter, len(delimiter) == 1)[0] if filled(row)]
+        width, count = Counter(map(len, rows)).most_common(1)[0] if rows else (1, 0)
+        if width == 1:
+            return delimiter == "," and any(map(expected.recognises, rows[:1])), 0.1 * (delimiter == ",")
+        known = any(len(row) >= width and expected.recognises(row) for row in rows[:20])
+        return known, round(count / len(rows), 1) / (2 if delimiter == " " else 1)
+
+    return max(DELIMITERS, key=merit)
+
+
+def read_delimited(path: Path, encoding: str, expected: Expected, copy: Path) -> tuple[pa.Table, Header, str]:
+    """The table, its header and its delimiter."""
+    lines = first_lines(path, encoding)
+    delimiter = _delimiter(lines, expected)
+    rows, starts = _rows(lines, delimiter, quoted := len(delimiter) == 1)
+    header = find_header(rows, expected)
+    skipped = starts[header.first_row]
+    copy_as_utf8(path, encoding, copy, skipped)
+    width = len(header.names)
+    columns = ", ".join(f"c{i}: 'VARCHAR'" for i in range(width))
+    # Tab-separated files are written both with quoting and without, so a cell may just start with a quote.
+    quotes = ['"', ""] if delimiter == "\t" else ['"' if quoted else ""]
+    failures = []
+    with connect(files=True) as db:
+        # Short rows can be padded beside quoted line breaks only on one thread.
+        for quote, padding in [(quote, padding) for quote in quotes for padding in (False, True)]:
+            try:
+                table = db.sql(
+                    f"FROM read_csv({literal(str(copy))}, auto_detect=false, header=false, columns={{{columns}}}, "
+                    f"delim={literal(delimiter)}, quote='{quote}', escape='{quote}', null_padding={padding}, "
+                    f"parallel={not padding}, max_line_size={MAX_LINE_BYTES}, new_line='\\n')"
+                ).to_arrow_table()
+                return table.rename_columns(header.names), header, delimiter
+            except duckdb.InvalidInputException as error:
+                failures.append(gist(error))
+    raise UserError(
+        f"{failures[1]}. Lines are counted from the first row of data, and split at {delimiter!r}. "
+        "Mend that line, or put double quotes around its cells."
+    )

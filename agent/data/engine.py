@@ -1,0 +1,39 @@
+"""DuckDB, set up to give the same answers on every machine and to stay off the network."""
+
+import re
+from typing import Any
+
+import duckdb
+import pyarrow as pa
+
+
+def connect(*, files: bool = False, zone: str = "UTC") -> duckdb.DuckDBPyConnection:
+    """A connection whose settings are locked. Only with `files` can it touch the disk."""
+    db = duckdb.connect(
+        config={
+            "autoinstall_known_extensions": False,
+            "autoload_known_extensions": False,
+            "python_enable_replacements": False,
+            "temp_directory": "",
+        }
+    )
+    db.execute(f"SET TimeZone = {literal(zone)}; SET Calendar = 'gregorian'; SET enable_progress_bar = false")
+    if not files:
+        db.execute("SET enable_external_access = false")
+    db.execute("SET lock_configuration = true")
+    return db
+
+
+def literal(text: str) -> str:
+    return "'" + text.replace("'", "''") + "'"
+
+
+def select(db: duckdb.DuckDBPyConnection, expression: str, **columns: Any) -> pa.ChunkedArray:
+    """The value of one of our own expressions on each row of the given arrays."""
+    return db.from_arrow(pa.table(columns)).project(expression).to_arrow_table().column(0)
+
+
+def gist(error: Exception) -> str:
+    """A library's error message without its advice on options that our users do not have."""
+    cause = re.split(r"Possible (?:fixes|Solution)|\nLINE \d|\nTry |\n\n\n", str(error))[0]
+    return " ".join(cause.split())[:400].rstrip(".")

@@ -1,0 +1,107 @@
+"""Sources that have a structure of their own: Parquet, JSON, workbooks and data frames."""
+
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from agent.data.engine import connect, literal
+from agent.data.header import Expected, check_width, filled, find_header
+from agent.errors import UserError
+
+
+def read_parquet(path: Path) -> pa.Table:
+    with pq.ParquetFile(path) as file:
+        check_width(len(file.schema_arrow))
+        table = file.read()
+    return _flat(
+        table.select([i for i, n in enumerate(table.column_names) if not n.startswith("__index_level")])
+    )
+
+
+def read_json(path: Path) -> pa.Table:
+    """Scalars are read as text, or DuckDB would guess the order of day and month."""
+    source = f"read_json({literal(str(path))}"
+    with connect(files=True) as db:
+        found = db.sql(
+            f"FROM {source}, sample_size=-1, map_inference_threshold=-1, field_appearance_threshold=0)"
+        )
+        check_width(len(found.columns))
+        types = ", ".join(
+            f"{literal(name)}: {literal(str(kind) if kind.id in ('list', 'struct') else 'VARCHAR')}"
+            for name, kind in zip(found.columns, found.types, strict=True)
+        )
+        return _flat(db.sql(f"FROM {source}, columns={{{types}}})").to_arrow_table())
+
+
+def read_workbook(path: Path, expected: Expected) -> tuple[pa.Table, str]:
+    """The first sheet with a known header (or else the first), and the sheets that continue it."""
+    from python_calamine import CalamineError, CalamineWorkbook
+
+    try:
+        with CalamineWorkbook.from_path(path) as book:
+            sheets = {
+                name: [[_cell_text(cell) for cell in row] for row in book.get_sheet_by_name(name).to_python()]
+                for name in book.sheet_names
+            }
+    except CalamineError as error:
+        raise UserError(f"{error}. Save it again as xlsx or CSV.") from None
+    main = max(
+        sheets.values(),
+        key=lambda rows: (max(map(expected.keys_in, rows[:20]), default=0), any(map(filled, rows))),
+    )
+    header = find_header(main[:200], expected)
+    top = slice(header.title_rows, header.first_row)
+    used = {
+        name: rows
+        for name, rows in sheets.items()
+        if rows is main or (header.in_file and rows[top] == main[top])
+    }
+    body = [row for rows in used.values() for row in rows[header.first_row :]]
+    columns = [pa.array([row[i] or None for row in body], pa.string()) for i in range(len(header.names))]
+    return pa.table(columns, names=header.names), f"sheet {', '.join(used)} of {len(sheets)}, {header}"
+
+
+def _cell_text(cell: Any) -> str:
+    # A workbook keeps 15 digits. Longer numbers keep their exponent, so that they are refused as ids.
+    if isinstance(cell, float):
+        return f"{cell:.15g}"
+    return str(cell)
+
+
+def read_frame(frame: Any) -> pa.Table:
+    if type(frame).__module__.startswith("pandas") and hasattr(frame, "columns"):
+        if any(name is not None and name not in frame.columns for name in frame.index.names):
+            frame = frame.reset_index(allow_duplicates=True)
+        columns = [_pandas_column(frame.iloc[:, i]) for i in range(frame.shape[1])]
+        return _flat(pa.table(columns, names=[str(name) for name in frame.columns]))
+    if hasattr(frame, "to_arrow") and hasattr(frame, "columns"):
+        frame = frame.to_arrow()
+    if not isinstance(frame, pa.Table):
+        raise UserError(
+            f"it is a {type(frame).__name__}. Pass a path, a pandas or Polars DataFrame, or a pyarrow Table."
+        )
+    return _flat(frame)
+
+
+def _pandas_column(series: Any) -> pa.Array:
+    try:
+        return pa.array(series, from_pandas=True)
+    except (pa.ArrowException, OverflowError):  # mixed types, such as the stock codes 71053 and "85123A"
+        return pa.array(series.astype("string"), from_pandas=True)
+
+
+def _flat(table: pa.Table) -> pa.Table:
+    """Nested records become columns, and categories their values."""
+    while any(pa.types.is_struct(field.type) for field in table.schema):
+        table = table.flatten()
+    return pa.table([_plain_column(column) for column in table.columns], names=table.column_names)
+
+
+def _plain_column(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    if pa.types.is_dictionary(column.type):
+        column = column.cast(column.type.value_type)
+    if isinstance(column.type, pa.UuidType):
+        return pa.chunked_array([[value and str(value) for value in column.to_pylist()]], pa.string())
+    return column.cast(pa.string()) if column.type in (pa.large_string(), pa.string_view()) else column

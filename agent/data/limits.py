@@ -1,0 +1,8 @@
+"""The largest input that is read. docs/data.md states each limit."""
+
+MAX_COLUMNS = 1_000
+MAX_CELL_CHARACTERS = 100_000
+MAX_LINE_BYTES = 2_000_000
+MAX_EVENTS_PER_USER = 250_000
+MAX_EVENT_VALUES = 2_000_000
+"""An event column with more distinct values is a row id or free text, and is left out."""

@@ -1,0 +1,106 @@
+"""Deriving columns, and choosing the events that are kept."""
+
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from agent.data.columns import typed_column
+from agent.data.names import identifier, listed, named, usual
+from agent.data.options import DataOptions
+from agent.data.sql import Expression, as_arrow
+from agent.data.tables import Attributes, Events, Notes
+from agent.data.times import NO_TIME
+from agent.errors import UserError
+
+
+def derive_columns(events: Events, tables: dict[str, Attributes], options: DataOptions, notes: Notes) -> None:
+    """A new column joins the items or the users if it needs nothing else, and otherwise the events."""
+    for name, text in options.derivations():
+        notes.choices[f"derived {name}"] = text
+        if name in (options.user_col, options.item_col, options.time_col):
+            continue
+        expression = Expression("--derive", text)
+        homes = {_locate(wanted, events, tables) for wanted in expression.names} - {None}
+        roles = {home[0] for home in homes if home}
+        if len(roles) == 1 and (table := tables.get(roles.pop())):
+            cells = {
+                n: as_arrow(table.columns[found])
+                for n in expression.names
+                if (found := _find(n, table.columns))
+            }
+            table.columns[name] = typed_column(name, expression.evaluate(cells, len(table.ids)), "point")
+        else:
+            events.columns[name] = typed_column(name, _on_events(expression, events, tables), "point")
+
+
+def drop_rows(events: Events, tables: dict[str, Attributes], options: DataOptions, notes: Notes) -> Any:
+    """Drop the events that cannot be used or are not wanted. Returns the rows kept."""
+    reasons = {
+        "rows with no user": events.ids["user"].codes == 0,
+        "rows with no item": events.ids["item"].codes == 0,
+        "rows with no time": events.time == NO_TIME,
+    }
+    # A return repeats an item of the history, and would pass for a choice that was predicted.
+    for name in usual("quantity", events.columns):
+        column = events.columns[name]
+        negative = np.array([str(value).startswith("-") for value in column.values])
+        reasons[f"returns (rows with a negative {name})"] = negative[column.codes]
+    if options.where is not None:
+        notes.choices["where"] = options.where
+        expression = Expression("--where", options.where)
+        met = _on_events(expression, events, tables)
+        if met.type != pa.bool_():
+            raise expression.error("it must be true or false, as in rating >= 4")
+        reasons["rows that fail --where"] = ~met.fill_null(False).to_numpy()
+    kept = np.ones(len(events.time), bool)
+    for reason, rows in reasons.items():
+        notes.drop(reason, np.count_nonzero(kept & rows))
+        kept &= ~rows
+    if not kept.any():
+        raise UserError(f"No event is left. Dropped: {notes.summary()}.")
+    if kept.all():
+        return slice(None)
+    events.keep(kept)
+    return kept
+
+
+def _find(wanted: str, names: Any) -> str | None:
+    """SQL may name a column as the file does or as hypotheses do."""
+    return next(iter(named(wanted, names) or [name for name in names if identifier(name) == wanted]), None)
+
+
+def _locate(wanted: str, events: Events, tables: dict[str, Attributes]) -> tuple[str, str] | None:
+    """The table and column that a name in SQL stands for."""
+    if found := _find(wanted, [*events.columns, *events.keys.values()]):
+        return "event", found
+    if wanted.lower() in events.keys:
+        return "event", events.keys[wanted.lower()]
+    return next(((role, found) for role, t in tables.items() if (found := _find(wanted, t.columns))), None)
+
+
+def _on_events(expression: Expression, events: Events, tables: dict[str, Attributes]) -> pa.ChunkedArray:
+    cells, unknown = {}, []
+    roles = {name: role for role, name in events.keys.items()}
+    for wanted in expression.names:
+        role, name = _locate(wanted, events, tables) or (None, wanted)
+        if role is None:
+            unknown.append(wanted)  # no error yet: it may be a lambda's parameter
+        elif role in tables:
+            ids = events.ids[role]
+            cells[wanted] = as_arrow(tables[role].columns_for(ids.values)[name].take(ids.codes))
+        elif roles.get(name) == "time":
+            cells[wanted] = pa.array(
+                events.clock.wall(events.time), pa.timestamp("us"), mask=events.time == NO_TIME
+            )
+        else:
+            cells[wanted] = as_arrow(events.ids[roles[name]] if name in roles else events.columns[name])
+    try:
+        return expression.evaluate(cells, len(events.time))
+    except UserError as error:
+        if not unknown or "Referenced column" not in str(error):
+            raise
+        known = [*roles, *events.columns, *(name for table in tables.values() for name in table.columns)]
+        raise expression.error(
+            f"there is no column {unknown[0]!r}, only {listed(known)}. Text goes in single quotes"
+        ) from None

@@ -1,0 +1,86 @@
+"""`--where` and `--derive`. They may come from someone else's run log, so they are not trusted."""
+
+import json
+from collections.abc import Iterator
+from functools import cache
+from typing import Any
+
+import duckdb
+import pyarrow as pa
+
+from agent.data.dataset import Column
+from agent.data.engine import connect, gist, literal
+from agent.errors import UserError
+
+SESSION_FUNCTIONS = {
+    "current_setting",
+    "getenv",
+    "getvariable",
+    "version",
+    "current_localtime",
+    "current_localtimestamp",
+}
+
+
+class Expression:
+    """One SQL expression over one row, run where no file can be reached."""
+
+    def __init__(self, flag: str, text: str) -> None:
+        self.label = f"{flag} {text!r}"
+        with connect() as db:
+            tree = db.sql(f"SELECT json_serialize_sql({literal(f'SELECT {text}')})").fetchall()[0][0]
+        tree = json.loads(tree)
+        if tree["error"]:
+            raise self.error(f"{tree['error_message']}. Write one DuckDB expression")
+        query = tree["statements"][0]["node"]
+        bare = query.get("from_table", {}).get("type") == "EMPTY" and len(query["select_list"]) == 1
+        if len(tree["statements"]) != 1 or not bare or query["modifiers"] or query.get("where_clause"):
+            raise self.error("it must be a single expression")
+        nodes = list(_nodes(query))
+        # A value taken from other rows could carry the held-out events into the history.
+        if any(node.get("class") in ("SUBQUERY", "WINDOW", "STAR") for node in nodes):
+            raise self.error("it may use only the row's own cells: no subquery, window or *")
+        if barred := {str(node.get("function_name")).lower() for node in nodes} & _barred_functions():
+            raise self.error(f"{min(barred)}() does not depend on the row's own cells alone")
+        self.text = text
+        self.names = sorted({node["column_names"][0] for node in nodes if node.get("class") == "COLUMN_REF"})
+
+    def error(self, cause: str) -> UserError:
+        return UserError(f"Cannot use {self.label}: {cause}.")
+
+    def evaluate(self, columns: dict[str, Any], rows: int) -> pa.ChunkedArray:
+        """Its value on each row, given the columns that it names."""
+        cells = {name.lower(): column for name, column in columns.items()}  # SQL ignores case
+        table = pa.table({" row": pa.nulls(rows), **cells})
+        try:
+            with connect() as db:
+                result = db.from_arrow(table).select(duckdb.SQLExpression(self.text)).to_arrow_table()
+        except (duckdb.Error, pa.ArrowException, OSError) as error:
+            raise self.error(gist(error)) from None
+        if result.shape != (rows, 1):
+            raise self.error("it must give one value for each row")
+        return result.column(0)
+
+
+def as_arrow(column: Column) -> pa.Array:
+    kind = {"text": pa.string(), "tags": pa.list_(pa.string()), "number": None}[column.kind]
+    return pa.array(column.values, kind).take(column.codes)
+
+
+def _nodes(tree: Any) -> Iterator[dict[str, Any]]:
+    if isinstance(tree, dict):
+        yield tree
+        tree = list(tree.values())
+    if isinstance(tree, list):
+        for branch in tree:
+            yield from _nodes(branch)
+
+
+@cache
+def _barred_functions() -> set[str]:
+    """Those whose value changes from run to run, and those that combine or multiply rows."""
+    with connect() as db:
+        found = db.sql(
+            "SELECT function_name FROM duckdb_functions() WHERE stability <> 'CONSISTENT' OR function_type = 'aggregate'"
+        ).fetchall()
+    return {name for (name,) in found} | SESSION_FUNCTIONS | {"unnest", "unlist"}
