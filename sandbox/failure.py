@@ -19,7 +19,7 @@ HARMLESS = [
     rf"'{TYPE}' object (?:does not support item assignment|cannot be interpreted as an integer)",
     rf"'{TYPE}' object has no attribute '{NAME}'(?: and no __dict__ for setting new attributes)?",
     rf"'{TYPE}' object attribute '{NAME}' is read-only",
-    rf"property (?:'\w+' )?of '{TYPE}' object has no setter".replace(r"\w+", NAME),
+    rf"property '(?:__getitem__|<lambda>|history|basket|now)' of '{TYPE}' object has no setter",
     rf"'[<>]=?' not supported between instances of '{TYPE}' and '{TYPE}'",
     rf"unsupported operand type\(s\) for (?:[-+*/%&|^]{{1,2}}=?|\*\* or pow\(\)): '{TYPE}' and '{TYPE}'",
     rf"argument of type '{TYPE}' is not (?:a container or )?iterable",
@@ -32,11 +32,13 @@ HARMLESS = [
     rf"cannot access local variable '{NAME}' where it is not associated with a value",
     rf"(?:{TYPE}\.)?{NAME}\(\) takes \d positional arguments? but \d (?:was|were) given",
     rf"(?:{TYPE}\.)?{NAME}\(\) missing 1 required positional argument: '(?:k|x|events|column|words)'",
-    rf"{TYPE}\.(?:of|top|between|matching|chosen_with|chosen_after)\(\) got an unexpected keyword argument '{NAME}'",
+    rf"{TYPE}\.(?:of|top|between|matching|chosen_(?:with|after))\(\) got an unexpected keyword argument "
+    rf"'{NAME}'",
     r"(?:tuple|list|string) index out of range",
     r"(?:max|min)\(\) iterable argument is empty",
     r"division by zero",
-    r"(?:mean|fmean|variance|stdev) requires at least (?:one data point|two data points)|no median for empty data",
+    r"(?:mean|fmean|variance|stdev) requires at least (?:one data point|two data points)",
+    r"no median for empty data",
 ]
 
 

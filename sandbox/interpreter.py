@@ -84,10 +84,10 @@ class Interpreter:
                 native = open_compiled(cached(name, compiled))
             except WasmtimeError:  # The cache came from a machine with another CPU.
                 native = open_compiled(cached(name, compiled, again=True))
-            return Machine(native)
-        except (WasmtimeError, InvalidHypothesis) as error:
+            return Machine(native, self.digest)
+        except (WasmtimeError, InvalidHypothesis, TypeError) as error:
             raise SandboxError(
-                f"The sandbox's interpreter does not start: {str(error)[:200]}. If it came from a run folder, "
+                f"The sandbox's interpreter does not start: {str(error)[:200]}. If it came from a run, "
                 "use the version of nxn-discover that made the run; otherwise lift any `ulimit -v`."
             ) from None
 

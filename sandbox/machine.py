@@ -1,20 +1,24 @@
 """The only module that touches wasmtime: a compiled interpreter, and fresh instances of it."""
 
+import hashlib
 import json
+import re
 from functools import cache
 from pathlib import Path
 
 import wasmtime
 from wasmtime import component
 
+from sandbox.cache import cached
 from sandbox.errors import InvalidHypothesis
 from sandbox.reasons import FIXED
 
 GUEST = Path(__file__).parent / "guest"
 GUEST_MODULES = ("rules", "units", "itemsets", "session")
 COMPILE_GUEST = """
-import binascii, json, marshal
-modules = [(name, compile(source, name, "exec")) for name, source in json.loads(data)]
+import __future__, binascii, json, marshal
+lazy = __future__.annotations.compiler_flag
+modules = [(name, compile(source, name, "exec", lazy, optimize=2)) for name, source in json.loads(data)]
 reply = binascii.b2a_base64(marshal.dumps(modules)).decode()
 """
 INSTALL_GUEST = """
@@ -42,11 +46,12 @@ class Instance:
 
     def __init__(self, compiled: component.Component, memory: int) -> None:
         self._store = wasmtime.Store(engine())
-        self._store.set_limits(memory_size=memory)
+        self._store.set_limits(memory_size=memory, memories=1, tables=16, table_elements=1 << 20)
         self._store.set_fuel(SETUP_FUEL)
         instance = component.Linker(engine()).instantiate(self._store, compiled)
         function = instance.get_func(self._store, "call")
-        assert function is not None
+        if function is None:
+            raise wasmtime.WasmtimeError("it is some other program")
         self._function = function
         self.fuel_used = 0
 
@@ -69,15 +74,23 @@ def trap_cause(message: str) -> str:
         return "fuel"
     if "call stack exhausted" in message or "out of bounds memory access" in message:
         return "recursion"  # C's stack lies in linear memory, and overflows as a bad access.
-    return "outside" if "wasi" in message else "memory"
+    # The stubs that stand for system calls are the only functions with no name.
+    return "outside" if re.search(r" 0: +0x\w+ - <unknown>", message) else "crash"
 
 
 class Machine:
-    def __init__(self, compiled: component.Component) -> None:
+    """A compiled interpreter, with the guest API as its bytecode."""
+
+    def __init__(self, compiled: component.Component, digest: str) -> None:
         self._compiled = compiled
-        # Compiled once, by an instance that never meets a hypothesis.
-        sources = [(name, (GUEST / f"{name}.py").read_text("utf-8")) for name in GUEST_MODULES]
-        self._guest = Instance(compiled, SETUP_MEMORY).call(COMPILE_GUEST, json.dumps(sources), SETUP_FUEL)
+        sources = json.dumps([(name, (GUEST / f"{name}.py").read_text("utf-8")) for name in GUEST_MODULES])
+
+        def bytecode() -> bytes:
+            # By an instance that never meets a hypothesis.
+            return Instance(compiled, SETUP_MEMORY).call(COMPILE_GUEST, sources, SETUP_FUEL).encode()
+
+        key = hashlib.sha256((digest + COMPILE_GUEST + sources).encode()).hexdigest()
+        self._guest = cached(f"guest-{key[:32]}", bytecode).read_text("utf-8")
 
     def start(self, memory: int) -> Instance:
         instance = Instance(self._compiled, memory)

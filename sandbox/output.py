@@ -41,3 +41,5 @@ class Output:
     groups: list[Group]
     failure: Failure | None = None
     """The first exception that a unit raised."""
+    fuel: int = 0
+    """About how many WebAssembly instructions the call took. It repeats exactly on one interpreter."""

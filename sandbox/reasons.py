@@ -11,10 +11,10 @@ FIXED = {
     "apply": "the code must define a function apply(x), and may define a function in_scope(x)",
     "fuel": "the code ran for too long; look for an endless loop or for nested loops over the history",
     "memory": "the code used too much memory",
+    "crash": "the code crashed the interpreter, most likely by using too much memory",
     "recursion": "the code recursed too deeply",
     "outside": "the code tried to use something that the sandbox lacks: files, the network, randomness or "
     "the clock (use x.now)",
-    "immutable": "x, its events and items cannot be changed",
     "state": "the results change with the order of users; keep no state between calls",
     "steps": f"an item set is built from more than {MAX_STEPS} steps; pass a collection of values to one "
     "items.where or items.of, or use only the latest events",
@@ -38,6 +38,7 @@ def explain(stop: dict[str, Any], code: str, schema: Schema, started: bool) -> s
     columns = {
         "item column": schema.item,
         "event column": [*schema.event, "time"],
+        "column to count": schema.event,
         "user column": schema.user,
     }
     if cause == "syntax" and not started:

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -21,11 +22,11 @@ MAX_STOP = 10_000
 
 # Fuel counts WebAssembly instructions. It is given for a slice at a time, so that a runaway stops soon.
 FUEL = 2_000_000_000
-FUEL_PER_EVENT = 50_000
+FUEL_PER_EVENT = 200_000
 FUEL_PER_BYTE = 2_000
-FUEL_TO_FINISH = 20_000_000_000
+FUEL_TO_FINISH = 40_000_000_000
 SLICE_UNITS = 512
-SLICE_EVENTS = 50_000
+SLICE_EVENTS = 10_000
 
 MEMORY = 512 << 20
 MEMORY_PER_EVENT = 256
@@ -92,7 +93,8 @@ class Sandbox:
                             raise Need(str(stop["name"]))
                         raise InvalidHypothesis(explain(stop, code, schema, started=action != "load"))
                 reply = instance.call("reply = guest.session.finish()", "", FUEL_TO_FINISH)
-                return read_output(reply, code, len(offsets) - 1, schema.item, self._item_index)
+                output = read_output(reply, code, len(offsets) - 1, schema.item, self._item_index)
+                return replace(output, fuel=instance.fuel_used)
             except MALFORMED:
                 raise InvalidHypothesis(FIXED["malformed"]) from None
 

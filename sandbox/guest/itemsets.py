@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from functools import lru_cache
 from math import inf
 from typing import Any, NoReturn
 
@@ -17,6 +18,8 @@ Term = tuple[Shape, tuple[Any, ...]]
 AND, OR, MINUS, TOP, OF = (((op, None),) for op in ("and", "or", "minus", "top", "of"))
 SCALARS = frozenset({str, int, float})
 kinds: dict[str, str] = {}
+ids_given = False
+"""Whether any item was named by its id, and not only by its position."""
 
 
 class ItemSet:
@@ -122,11 +125,13 @@ def flattened(given: Any, accepted: frozenset[type], misuse: str) -> frozenset[A
 
 def seeds(given: Any) -> frozenset[int | str]:
     """Catalogue positions for events. Ids stay text, for the host to look up."""
+    global ids_given
     if given is units.history and given is not None:
         return frozenset(units.item_indexes())
     if type(given) is Event:
         return frozenset((units.item_indexes()[given],))
     if type(given) in (str, int):
+        ids_given = True
         return frozenset((str(given),))
     if given is None:
         return frozenset()
@@ -136,7 +141,19 @@ def seeds(given: Any) -> frozenset[int | str]:
     types = set(map(type, parts))
     if types == {Event}:
         return frozenset(map(units.item_indexes().__getitem__, parts))
-    return frozenset(parts) if types == {str} else frozenset().union(*map(seeds, parts))
+    if types == {str}:
+        ids_given = True
+        return frozenset(parts)
+    return frozenset().union(*map(seeds, parts))
+
+
+def condition(column: str, wanted: Any) -> ItemSet:
+    if column == "item":
+        return ItemSet((OF, (seeds(wanted),)))
+    return ItemSet((leaf("where", column), (flattened(wanted, SCALARS, "values"),)))
+
+
+known_condition = lru_cache(maxsize=1 << 14, typed=True)(condition)
 
 
 def neighbours(op: str, events: Any, k: int) -> ItemSet:
@@ -159,14 +176,11 @@ class Items:
         return ItemSet((OF, (seeds(events),)))
 
     def where(self, /, **conditions: Any) -> ItemSet:
-        whole = None
+        whole = ALL
         for column, wanted in conditions.items():
-            if column == "item":
-                term: Term = OF, (seeds(wanted),)
-            else:
-                term = leaf("where", column), (flattened(wanted, SCALARS, "values"),)
-            whole = joined(whole, term, AND) if whole else term
-        return ItemSet(whole) if whole else ALL
+            part = (known_condition if type(wanted) in SCALARS else condition)(column, wanted)
+            whole = part if whole is ALL else ItemSet(joined(whole._terms[0], part._terms[0], AND))
+        return whole
 
     def between(self, column: str, low: float | None = None, high: float | None = None) -> ItemSet:
         shape = leaf("between", column)

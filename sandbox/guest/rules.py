@@ -48,7 +48,7 @@ COLUMN_KINDS = {"where": ("text", "number", "tags"), "between": ("number",), "ma
 
 # Fixed texts, so that the host can tell that they hold nothing from the data.
 MISUSE = {
-    "opaque": "an item set cannot be counted, searched, iterated or tested; combine sets with &, |, - and .top(k)",
+    "opaque": "an item set cannot be counted, searched, iterated or tested; use &, |, - and .top(k)",
     "operand": "&, | and - need an item set on both sides; wrap events or ids in items.of(...)",
     "seeds": "expected an event, an item id, or a collection of them",
     "values": "items.where takes COLUMN=value, where the value is text, a number, or a collection of them",

@@ -7,10 +7,10 @@ import builtins
 import gc
 import json
 import sys
+import warnings
 from array import array
 from binascii import b2a_base64
 from collections.abc import Callable
-from itertools import chain
 from types import CodeType, ModuleType
 from typing import Any
 
@@ -18,7 +18,8 @@ from . import itemsets, units
 from .itemsets import Items, ItemSet, Shape, flat
 from .rules import MAX_MEMBERS, MAX_TOTAL_STEPS, MODULES, OPERATIONS, OUT_OF_SCOPE, RAISED, Stop
 
-FILE = "<hypothesis>"
+# Not encodable as a path, or the compiler would try to open it to quote a syntax error, and trap.
+FILE = "<hypothesis\ud800>"
 OWNERS = {
     units.Event: "event column",
     units.User: "user column",
@@ -32,7 +33,7 @@ numbered: dict[itemsets.Term, int] = {}
 shapes: set[Shape] = set()
 choice = array("i")
 failure: list[Any] | None = None
-members = 0
+members = total_steps = 0
 code: CodeType
 
 
@@ -64,8 +65,7 @@ def described(error: BaseException) -> list[Any]:
     if isinstance(error, MemoryError | RecursionError):
         raise Stop("memory" if isinstance(error, MemoryError) else "recursion", line=line)
     if isinstance(error, AttributeError) and type(error.obj) in OWNERS:
-        owner = type(error.obj)
-        raise Stop("immutable" if hasattr(owner, error.name or "") else OWNERS[owner], error.name, line)
+        raise Stop(OWNERS[type(error.obj)], error.name, line)
     kind = next(kind for kind in type(error).__mro__ if kind.__module__ == "builtins")
     return [kind.__name__, line, str(error)[:300]]
 
@@ -90,6 +90,7 @@ def guarded(action: Callable[[str], list[Any] | None]) -> Callable[[str], str]:
 def load(data: str) -> None:
     global code
     gc.set_threshold(50_000)
+    warnings.simplefilter("ignore")  # Showing one would look for its source file.
     next_line = iter(data.split("\n")).__next__
     header = json.loads(next_line())
     itemsets.kinds.update(header["item"])
@@ -118,7 +119,7 @@ def begin(_: str) -> list[Any] | None:
 
 @guarded
 def advance(data: str) -> None:
-    global failure, members
+    global failure, members, total_steps
     in_scope, apply = vars(hypothesis).get("in_scope"), hypothesis.apply
     enter, record = units.enter, choice.append
     for unit in range(len(choice), int(data)):
@@ -141,7 +142,8 @@ def advance(data: str) -> None:
         if number == fresh:
             if term[0] not in shapes:
                 shapes.add(term[0])
-                if sum(map(len, shapes)) > MAX_TOTAL_STEPS:
+                total_steps += len(term[0])
+                if total_steps > MAX_TOTAL_STEPS:
                     raise Stop("shapes")
             for argument in term[1]:
                 members += len(argument) if type(argument) is frozenset else 1
@@ -172,8 +174,10 @@ def finish() -> str:
 
 def pack_members(sets: tuple[frozenset[Any], ...], kind: str, integers: Any) -> list[Any] | None:
     integers.extend(map(len, sets))
-    values = list(chain.from_iterable(sets))
-    if kind == "items" and str not in map(type, values):
+    values: list[Any] = []
+    for members in sets:
+        values += members
+    if kind == "items" and not itemsets.ids_given:
         integers.fromlist(values)
         return None
     vocabulary = list(dict.fromkeys(values))

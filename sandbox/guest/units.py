@@ -1,4 +1,4 @@
-"""The `x` that a hypothesis receives. One unit is current at a time, and is decoded only as far as it is read."""
+"""The `x` of a hypothesis. One unit is current at a time, and is decoded only as far as it is read."""
 
 import json
 from array import array
@@ -96,6 +96,14 @@ def enter(number: int) -> "Unit":
     return Unit()
 
 
+def decoded(first: int) -> tuple[Event, ...]:
+    """The current unit's events from this position on, made readable."""
+    if end - first > 1:
+        for current, values, codes in cells:
+            current[:] = itemgetter(*codes[first:end])(values)
+    return events[first - end :]
+
+
 def sent_array(name: str, need: str) -> Sequence[int]:
     if name not in arrays:
         raise Stop("need", need)
@@ -128,10 +136,7 @@ class Unit:
         if history is None:
             if not whole_histories:
                 raise Stop("need", "history")
-            if end - start > 1:
-                for current, values, codes in cells:
-                    current[:] = itemgetter(*codes[start:end])(values)
-            history = events[start - end :]
+            history = decoded(start)
         return history
 
     @property
@@ -142,25 +147,23 @@ class Unit:
         first = end - 1
         while first > start and times[first - 1] == times[end - 1]:
             first -= 1
-        if history is None and end - first > 1:
-            for current, values, codes in cells:
-                current[:] = itemgetter(*codes[first:end])(values)
-        return events[first - end :]
+        return history[first - end :] if history else decoded(first)
 
     def top(self, column: str, k: int | None = None) -> Any:
         if column not in kinds:
-            raise Stop("event column", column)
+            raise Stop("column to count", column)
         if column not in columns or not whole_histories:
             raise Stop("need", "history" if column in columns else column)
         values, codes = columns[column]
         # Counted latest first, so that `max` and the stable sort give a tie to the latest.
-        latest_first = filter(None, reversed(codes[start:end]))
+        latest_first = codes[start:end][::-1]
         counts: dict[Any, int] = {}
         if kinds[column] == "tags":
-            _count_elements(counts, chain.from_iterable(map(values.__getitem__, latest_first)))
+            _count_elements(counts, chain.from_iterable(map(values.__getitem__, filter(None, latest_first))))
             decode: Callable[[Any], Any] = str
         else:
             _count_elements(counts, latest_first)
+            counts.pop(0, None)
             decode = values.__getitem__
         if k is None:
             return decode(max(counts, key=counts.__getitem__)) if counts else None
