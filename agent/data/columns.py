@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from agent.data.dataset import Column, Ints
 from agent.data.limits import MAX_CELL_CHARACTERS
 from agent.data.names import is_id_name
-from agent.data.numbers import parse_numbers
+from agent.data.numbers import NumberReader
 from agent.errors import UserError
 
 MISSING = {"", "NULL", "null", "\\N", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NaT"}
@@ -81,6 +81,7 @@ def distinct_texts(name: str, array: pa.ChunkedArray) -> tuple[list[str], NDArra
             False
         )
         texts = pc.if_else(whole, values.cast(pa.int64(), safe=False).cast(pa.string()), texts)
+    texts = pc.utf8_trim(pc.replace_substring(texts, "\xa0", " "), "\0\u200b\ufeff")
     return [unicodedata.normalize("NFC", text.strip()) for text in texts.to_pylist()], codes
 
 
@@ -116,9 +117,9 @@ def id_column(name: str, array: pa.ChunkedArray) -> Column:
     return coded("text", [None if text in blank else _label(text) for text in texts], codes)
 
 
-def typed_column(
-    name: str, array: pa.ChunkedArray, decimal: str | None = None, delimiter: str = ""
-) -> Column:
+def typed_column(name: str, array: pa.ChunkedArray, reader: NumberReader) -> Column:
+    if pa.types.is_floating(array.type) or pa.types.is_decimal(array.type):
+        reader = NumberReader("point")
     texts, codes = distinct_texts(name, array)
     present = [text for text in texts if text not in MISSING]
     if "NA" in texts and present and all(re.fullmatch("[A-Z]{2,5}", text) for text in present):
@@ -132,7 +133,7 @@ def typed_column(
     else:
         digits = [text for text in present if text.lower() not in NO_NUMBER]
         is_code = is_id_name(name) or any(CODE.fullmatch(text) for text in digits)
-        if digits and not is_code and (numbers := parse_numbers(name, digits, decimal, delimiter)):
+        if digits and not is_code and (numbers := reader.parse(name, digits)):
             kind, meaning = "number", dict(zip(digits, numbers, strict=True))
         else:
             meaning = {text: _label(text) if is_code else text for text in present}

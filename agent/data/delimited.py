@@ -5,9 +5,11 @@ import csv
 import gzip
 import io
 import lzma
+import math
 import shutil
 from collections import Counter
 from collections.abc import Callable
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -22,7 +24,8 @@ from agent.errors import UserError
 
 OPENERS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 DELIMITERS = ("::", "\t", ";", ",", "|", " ")
-ENCODING_SAMPLE = 4_000_000
+ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+ENCODING_SAMPLE = 32_000_000
 
 
 def _open(path: Path) -> Any:
@@ -35,12 +38,11 @@ def detect_encoding(path: Path) -> str:
     if len(sample) == ENCODING_SAMPLE:  # end on a whole character
         end = sample.rfind(b"\n") if b"\n" in sample else len(sample)
         sample = sample[: end - end % 2 if b"\0" in sample else end]
-    match = charset_normalizer.from_bytes(
-        sample, cp_isolation=["utf_8", "utf_16", "utf_16_le", "utf_16_be", "cp1252"], threshold=1.0
-    ).best()
-    if match is None:
+    # The library's own ranking, by how natural the text looks, misjudges tables of codes and numbers.
+    matches = charset_normalizer.from_bytes(sample, cp_isolation=ENCODINGS, threshold=math.inf)
+    if not matches:
         raise UserError("it is not text in UTF-8, UTF-16 or Latin-1. Name its encoding with --encoding.")
-    return match.encoding
+    return min((match.encoding for match in matches), key=ENCODINGS.index)
 
 
 def open_text(path: Path, encoding: str) -> io.TextIOWrapper:
@@ -52,6 +54,7 @@ def copy_as_utf8(path: Path, encoding: str, copy: Path, skip_lines: int = 0) -> 
     with open_text(path, encoding) as source, copy.open("w", encoding="utf-8", newline="") as target:
         for _ in range(skip_lines):
             source.readline()
+            target.write("\n")  # so that errors give the file's own line numbers
         target.write(source.read(1).removeprefix("\ufeff"))
         shutil.copyfileobj(source, target, 1 << 20)
         target.write("\n")
@@ -65,12 +68,12 @@ def first_lines(path: Path, encoding: str) -> list[str]:
     return [line + "\n" for line in lines[:200]]
 
 
-def _rows(lines: list[str], delimiter: str, quoted: bool) -> tuple[list[list[str]], list[int]]:
+def _rows(lines: list[str], delimiter: str) -> tuple[list[list[str]], list[int]]:
     """The rows, and the line on which each starts."""
-    if not quoted:
+    if delimiter == "::":
         return [line.rstrip("\n").split(delimiter) for line in lines], list(range(len(lines) + 1))
-    # Only the first rows' shape matters here, and the csv module refuses long cells.
-    reader = csv.reader((line[:60_000] for line in lines), delimiter=delimiter, skipinitialspace=True)
+    csv.field_size_limit(max(csv.field_size_limit(), 2 * MAX_LINE_BYTES))
+    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
     rows, starts = [], [0]
     for row in reader:
         rows.append(row)
@@ -82,7 +85,7 @@ def _delimiter(lines: list[str], expected: Expected) -> str:
     """The one that gives a known header, and failing that, rows of the most even width."""
 
     def merit(delimiter: str) -> tuple[bool, float]:
-        rows = [row for row in _rows(lines, delimiter, len(delimiter) == 1)[0] if filled(row)]
+        rows = [row for row in _rows(lines, delimiter)[0] if filled(row)]
         width, count = Counter(map(len, rows)).most_common(1)[0] if rows else (1, 0)
         if width == 1:
             return delimiter == "," and any(map(expected.recognises, rows[:1])), 0.1 * (delimiter == ",")
@@ -96,28 +99,29 @@ def read_delimited(path: Path, encoding: str, expected: Expected, copy: Path) ->
     """The table, its header and its delimiter."""
     lines = first_lines(path, encoding)
     delimiter = _delimiter(lines, expected)
-    rows, starts = _rows(lines, delimiter, quoted := len(delimiter) == 1)
+    rows, starts = _rows(lines, delimiter)
     header = find_header(rows, expected)
-    skipped = starts[header.first_row]
-    copy_as_utf8(path, encoding, copy, skipped)
-    width = len(header.names)
+    copy_as_utf8(path, encoding, copy, starts[header.first_row])
+    return _parse(copy, len(header.names), delimiter).rename_columns(header.names), header, delimiter
+
+
+def _parse(copy: Path, width: int, delimiter: str) -> pa.Table:
     columns = ", ".join(f"c{i}: 'VARCHAR'" for i in range(width))
-    # Tab-separated files are written both with quoting and without, so a cell may just start with a quote.
-    quotes = ['"', ""] if delimiter == "\t" else ['"' if quoted else ""]
+    # Tabs are written both with quoting and without, and then a cell may just start with a quote.
+    quotes = {"\t": ['"', ""], "::": [""]}.get(delimiter, ['"'])
     failures = []
     with connect(files=True) as db:
-        # Short rows can be padded beside quoted line breaks only on one thread.
-        for quote, padding in [(quote, padding) for quote in quotes for padding in (False, True)]:
+        # Rows that omit their last empty cells can be padded only on one thread, so that comes second.
+        for quote, padding in product(quotes, (False, True)):
             try:
-                table = db.sql(
-                    f"FROM read_csv({literal(str(copy))}, auto_detect=false, header=false, columns={{{columns}}}, "
-                    f"delim={literal(delimiter)}, quote='{quote}', escape='{quote}', null_padding={padding}, "
-                    f"parallel={not padding}, max_line_size={MAX_LINE_BYTES}, new_line='\\n')"
+                return db.sql(
+                    f"FROM read_csv({literal(str(copy))}, auto_detect=false, header=false, "
+                    f"columns={{{columns}}}, delim={literal(delimiter)}, quote='{quote}', escape='{quote}', "
+                    f"null_padding={padding}, parallel={not padding}, max_line_size={MAX_LINE_BYTES})"
                 ).to_arrow_table()
-                return table.rename_columns(header.names), header, delimiter
             except duckdb.InvalidInputException as error:
-                failures.append(gist(error))
+                failures.append(error)
     raise UserError(
-        f"{failures[1]}. Lines are counted from the first row of data, and split at {delimiter!r}. "
-        "Mend that line, or put double quotes around its cells."
+        f"{gist(failures[1])}. Each row needs at most {width} cells with {delimiter!r} between them, and "
+        "double quotes around a cell that holds one."
     )

@@ -36,4 +36,5 @@ def select(db: duckdb.DuckDBPyConnection, expression: str, **columns: Any) -> pa
 def gist(error: Exception) -> str:
     """A library's error message without its advice on options that our users do not have."""
     cause = re.split(r"Possible (?:fixes|Solution)|\nLINE \d|\nTry |\n\n\n", str(error))[0]
-    return " ".join(cause.split())[:400].rstrip(".")
+    lines = [line.strip()[:200].rstrip(".") for line in cause.splitlines() if line.strip()]
+    return ". ".join(lines[:2] + lines[2:][-1:]).removeprefix("Invalid Input Error: ")

@@ -2,13 +2,19 @@
 
 import math
 import re
+import unicodedata
+from dataclasses import dataclass, field
 
 from agent.errors import UserError
 
 Number = int | float
 
 _UNIT = re.compile(r"^(?:[$€£¥₹]|R\$|USD|EUR|GBP|CHF) ?| ?(?:[$€£¥₹%]|USD|EUR|GBP|CHF)$")
-_TIDY = str.maketrans({"−": "-", "\xa0": " ", "\u202f": " ", "\u2009": " ", "’": "'"})
+_TIDY = str.maketrans("−–’", "--'")
+
+
+class AmbiguousNumber(UserError):
+    """A column whose numbers differ under the two decimal marks."""
 
 
 def _pattern(mark: str, groups: str) -> re.Pattern[str]:
@@ -27,7 +33,7 @@ def parse_number(text: str, decimal: str) -> Number | None:
     pattern, to_python = _STYLES[decimal]
     negative = False
     if not pattern.fullmatch(text):
-        text = _UNIT.sub("", text.translate(_TIDY))
+        text = _UNIT.sub("", unicodedata.normalize("NFKC", text).translate(_TIDY))
         negative = text.startswith("-") or text.endswith("-") or text[:1] + text[-1:] == "()"
         text = _UNIT.sub("", re.sub(r"^[-+](.*)|^\((.*)\)$|(.*)-$", r"\1\2\3", text, count=1))
         if not pattern.fullmatch(text):
@@ -47,17 +53,36 @@ def _parse_all(texts: list[str], decimal: str) -> list[Number] | None:
     return numbers
 
 
-def parse_numbers(name: str, texts: list[str], decimal: str | None, delimiter: str) -> list[Number] | None:
-    """All the texts as numbers under one decimal mark, or None if they are not numbers."""
-    point, comma = _parse_all(texts, "point"), _parse_all(texts, "comma")
-    if point is None or comma is None or point == comma:
-        return comma if point is None else point
-    if decimal is not None:
-        return point if decimal == "point" else comma
-    doubtful = min(text for text, a, b in zip(texts, point, comma, strict=True) if a != b)
-    if delimiter == "," or (delimiter != ";" and "," not in doubtful):
-        return point
-    raise UserError(
-        f"In column {name!r}, {doubtful!r} could be {parse_number(doubtful, 'point')} or "
-        f"{parse_number(doubtful, 'comma')}. Say which mark is decimal: --decimal point or --decimal comma."
-    )
+@dataclass
+class NumberReader:
+    """Reads the number columns of one table."""
+
+    decimal: str | None = None
+    """The mark to use where both fit."""
+    delimiter: str = ""
+    proven: set[str] = field(default_factory=set)
+    """The marks that were the only fit for some column."""
+
+    def parse(self, name: str, texts: list[str]) -> list[Number] | None:
+        """All the texts as numbers under one decimal mark, or None if they are not numbers."""
+        point = _parse_all(texts, "point")
+        if point is not None and not any("." in text or "," in text for text in texts):
+            return point
+        comma = _parse_all(texts, "comma")
+        if point is None or comma is None:
+            self.proven |= {"point"} if point else {"comma"} if comma else set()
+            return point or comma
+        if self.decimal is not None or point == comma:
+            return comma if self.decimal == "comma" else point
+        doubtful = min(text for text, a, b in zip(texts, point, comma, strict=True) if a != b)
+        raise AmbiguousNumber(
+            f"In column {name!r}, {doubtful!r} could be {parse_number(doubtful, 'point')} or "
+            f"{parse_number(doubtful, 'comma')}. "
+            "Say which mark is decimal: --decimal point or --decimal comma."
+        )
+
+    def settled(self) -> "NumberReader":
+        """A reader for the columns that were ambiguous: they follow the others, or else the format."""
+        if len(self.proven) == 1:
+            return NumberReader(min(self.proven))
+        return NumberReader("point" if self.delimiter in ("", ",") and not self.proven else None)

@@ -83,7 +83,8 @@ class DataOptions(BaseModel):
             except ValueError:
                 pass
         raise UserError(
-            f"Cannot read --holdout {self.holdout!r}. Use last:N, basket, random, random:N or after:YYYY-MM-DD."
+            f"Cannot read --holdout {self.holdout!r}. "
+            "Use last:N, basket, random, random:N or after:YYYY-MM-DD."
         )
 
     def gap_microseconds(self) -> int:

@@ -34,13 +34,14 @@ def build_population(log: Log, users: Ints, offsets: Ints, rows: Ints) -> Popula
     ids = {"item": log.item_ids, "user": [log.user_ids[user] for user in users.tolist()]}
     item = log.item[rows].astype(np.int32, copy=False)
     unit = np.repeat(np.arange(len(users), dtype=np.int32), np.diff(offsets))
-    columns = {role: table.columns_for(ids[role]) for role, table in log.tables.items()} | {"event": {}}
+    columns = {role: table.columns_for(ids[role]) for role, table in log.tables.items()}
+    columns["event"] = {}
     for role, table in log.tables.items():
         if table.ids and (absent := int((table.rows_of(ids[role]) < 0).sum())):
             notes.choices[f"{role}s with no row of their own"] = f"{absent:,}, kept with missing values"
 
     origins = {}
-    owners = {"item": (item, len(ids["item"])), "user": (unit, len(users))}
+    owners: dict[str, tuple[Ints, int]] = {"item": (item, len(ids["item"])), "user": (unit, len(users))}
     for name, whole in log.events.columns.items():
         column = whole.take(rows)
         if copies_ids(column, unit, ids["user"]):
@@ -51,6 +52,8 @@ def build_population(log: Log, users: Ints, offsets: Ints, rows: Ints) -> Popula
             origins[role, name] = (
                 f"; each {role}'s usual value in the histories ({usual.overruled:,} rows differ)"
             )
+        elif found and found[0] == "user":
+            notes.leave_out("event", name, "the users have the same column")
         else:
             columns["event"][name] = column
     for name, column in list(columns["user"].items()):

@@ -7,6 +7,7 @@ import pyarrow as pa
 
 from agent.data.columns import typed_column
 from agent.data.names import identifier, listed, named, usual
+from agent.data.numbers import NumberReader
 from agent.data.options import DataOptions
 from agent.data.sql import Expression, as_arrow
 from agent.data.tables import Attributes, Events, Notes
@@ -29,9 +30,13 @@ def derive_columns(events: Events, tables: dict[str, Attributes], options: DataO
                 for n in expression.names
                 if (found := _find(n, table.columns))
             }
-            table.columns[name] = typed_column(name, expression.evaluate(cells, len(table.ids)), "point")
+            table.columns[name] = typed_column(
+                name, expression.evaluate(cells, len(table.ids)), NumberReader("point")
+            )
         else:
-            events.columns[name] = typed_column(name, _on_events(expression, events, tables), "point")
+            events.columns[name] = typed_column(
+                name, _on_events(expression, events, tables), NumberReader("point")
+            )
 
 
 def drop_rows(events: Events, tables: dict[str, Attributes], options: DataOptions, notes: Notes) -> Any:

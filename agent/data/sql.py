@@ -12,14 +12,9 @@ from agent.data.dataset import Column
 from agent.data.engine import connect, gist, literal
 from agent.errors import UserError
 
-SESSION_FUNCTIONS = {
-    "current_setting",
-    "getenv",
-    "getvariable",
-    "version",
-    "current_localtime",
-    "current_localtimestamp",
-}
+NOW = {"current_date", "current_time", "current_timestamp", "localtime", "localtimestamp"}
+BARRED = {"age", "ago", "getenv", "pg_sleep", "unlist", "unnest", "version"}
+"""Functions like those of `_barred_functions` that DuckDB does not mark as such."""
 
 
 class Expression:
@@ -40,10 +35,13 @@ class Expression:
         # A value taken from other rows could carry the held-out events into the history.
         if any(node.get("class") in ("SUBQUERY", "WINDOW", "STAR") for node in nodes):
             raise self.error("it may use only the row's own cells: no subquery, window or *")
-        if barred := {str(node.get("function_name")).lower() for node in nodes} & _barred_functions():
-            raise self.error(f"{min(barred)}() does not depend on the row's own cells alone")
+        calls = [node for node in nodes if node.get("class") == "FUNCTION"]
+        names = {node["column_names"][0] for node in nodes if node.get("class") == "COLUMN_REF"}
+        barred = {call["function_name"].lower() for call in calls} & _barred_functions()
+        if barred := barred | NOW.intersection(map(str.lower, names)):
+            raise self.error(f"{min(barred)} does not depend on the row's own cells alone")
         self.text = text
-        self.names = sorted({node["column_names"][0] for node in nodes if node.get("class") == "COLUMN_REF"})
+        self.names = sorted(names | {call["schema"] for call in calls if call["schema"]})  # title.lower()
 
     def error(self, cause: str) -> UserError:
         return UserError(f"Cannot use {self.label}: {cause}.")
@@ -81,6 +79,7 @@ def _barred_functions() -> set[str]:
     """Those whose value changes from run to run, and those that combine or multiply rows."""
     with connect() as db:
         found = db.sql(
-            "SELECT function_name FROM duckdb_functions() WHERE stability <> 'CONSISTENT' OR function_type = 'aggregate'"
+            "SELECT function_name FROM duckdb_functions() GROUP BY 1 "
+            "HAVING bool_and(stability <> 'CONSISTENT' OR function_type = 'aggregate')"
         ).fetchall()
-    return {name for (name,) in found} | SESSION_FUNCTIONS | {"unnest", "unlist"}
+    return {name for (name,) in found} | BARRED

@@ -1,5 +1,6 @@
 """The events, items and users as typed tables, with their key columns found."""
 
+import re
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -9,17 +10,20 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from agent.data.attributes import usual_values
-from agent.data.columns import has_plain_values, id_column, typed_column
+from agent.data.columns import compact, has_plain_values, id_column, typed_column
 from agent.data.dataset import Column
 from agent.data.hashing import digest_rows, hash_rows
 from agent.data.header import Expected
 from agent.data.limits import MAX_EVENT_VALUES
 from agent.data.names import find_column, listed, named, usual
+from agent.data.numbers import AmbiguousNumber, NumberReader
 from agent.data.options import DataOptions
 from agent.data.read import RawTable, read_table
 from agent.data.sql import Expression
 from agent.data.times import Clock, read_times
 from agent.errors import UserError
+
+FOOTER = re.compile(r"(?i)(grand |sub)?totals?:?|sum|[-`=_]+")
 
 
 @dataclass
@@ -97,6 +101,8 @@ def read_events(source: Any, options: DataOptions, notes: Notes) -> Events:
     notes.choices |= {f"{role} column": name for role, name in keys.items()}
     _drop_repeated_headers(raw, keys["time"], notes)
     ids = {role: id_column(keys[role], raw.columns.pop(keys[role])) for role in ("user", "item")}
+    # A row of units or totals has neither, and its cells must not decide a column's type.
+    notes.drop("rows with no user", _keep_rows(raw, ids, (ids["user"].codes > 0) | (ids["item"].codes > 0)))
     time, clock = read_times(
         keys["time"], raw.columns.pop(keys["time"]), options.time_format, options.timezone
     )
@@ -115,12 +121,16 @@ def read_attributes(source: Any, role: str, events: Events, options: DataOptions
     key = (named(events.keys[role], names) or usual(role, names) or named("id", names) or names)[0]
     notes.choices[f"id column of the {role}s"] = key
     _drop_repeated_headers(raw, key, notes)
-    ids = id_column(key, raw.columns.pop(key))
-    _check_join(role, key, ids.values[1:], events.ids[role].values[1:])
+    logged = events.ids[role].values[1:]
+    keyed = {"": id_column(key, raw.columns.pop(key))}
+    footers = {name for name in keyed[""].values[1:] if FOOTER.fullmatch(name)}.difference(logged)
+    is_id = np.array([name is not None and name not in footers for name in keyed[""].values])
+    notes.drop(f"{role} rows with no id", _keep_rows(raw, keyed, is_id[keyed[""].codes]))
+    ids = keyed[""]
+    _check_join(role, key, ids.values[1:], logged)
     columns = _typed_columns(raw, role, options, notes)
-    digest = digest_rows(hash_rows({**columns, "": ids}, np.zeros(len(ids.codes), np.uint64)))
-    notes.drop(f"{role} rows with no id", (ids.codes == 0).sum())
-    notes.drop(f"{role} rows that repeat an id", (ids.codes > 0).sum() - (len(ids.values) - 1))
+    digest = digest_rows(hash_rows(columns | keyed, np.zeros(len(ids.codes), np.uint64)))
+    notes.drop(f"{role} rows that repeat an id", len(ids.codes) - (len(ids.values) - 1))
     for name, column in columns.items():
         merged = usual_values(column, ids.codes, len(ids.values))
         columns[name] = merged.column.take(np.arange(1, len(ids.values)))
@@ -146,17 +156,26 @@ def _check_join(role: str, key: str, described: list[str], logged: list[str]) ->
         )
 
 
+def _keep_rows(raw: RawTable, ids: dict[str, Column], kept: NDArray[np.bool_]) -> int:
+    """Keep these rows of the table and of the id columns taken from it. Returns how many went."""
+    if not kept.all():
+        for name in raw.columns:
+            raw.columns[name] = raw.columns[name].filter(kept)
+        for name in ids:
+            ids[name] = compact(ids[name].take(np.flatnonzero(kept)))
+    return len(kept) - int(kept.sum())
+
+
 def _drop_repeated_headers(raw: RawTable, key: str, notes: Notes) -> None:
     """Files that were joined end to end repeat their header."""
     if raw.columns[key].type == pa.string():
-        is_header = pc.equal(raw.columns[key], key).fill_null(False)
-        if count := pc.sum(is_header).as_py():
-            notes.drop("rows that repeat the header", count)
-            raw.columns = {name: column.filter(pc.invert(is_header)) for name, column in raw.columns.items()}
+        is_data = pc.not_equal(raw.columns[key], key).fill_null(True).to_numpy()
+        notes.drop("rows that repeat the header", _keep_rows(raw, {}, is_data))
 
 
 def _typed_columns(raw: RawTable, role: str, options: DataOptions, notes: Notes) -> dict[str, Column]:
-    columns = {}
+    reader = NumberReader(options.decimal, raw.delimiter)
+    columns, ambiguous = {}, {}
     for name in list(raw.columns):
         array = raw.columns.pop(name)  # so that each column's text is freed in turn
         if not has_plain_values(array.type):
@@ -164,7 +183,14 @@ def _typed_columns(raw: RawTable, role: str, options: DataOptions, notes: Notes)
         elif role == "event" and _too_varied(array):
             notes.leave_out(role, name, f"it has over {MAX_EVENT_VALUES:,} distinct values")
         else:
-            columns[name] = typed_column(name, array, options.decimal, raw.delimiter)
+            try:
+                columns[name] = typed_column(name, array, reader)
+            except AmbiguousNumber:
+                ambiguous[name] = array
+    settled = reader.settled()
+    for name, array in ambiguous.items():
+        columns[name] = typed_column(name, array, settled)
+        notes.choices[f"decimal mark of {name}"] = f"{settled.decimal} (set it with --decimal)"
     pa.default_memory_pool().release_unused()
     return columns
 

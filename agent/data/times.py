@@ -1,17 +1,17 @@
-"""Reading the time column: one reading must fit every value, and only one."""
+"""Reading the time column, and the clock that hypotheses see."""
 
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from zoneinfo import ZoneInfo
 
-import duckdb
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from agent.data.columns import MISSING, has_plain_values
-from agent.data.engine import connect, gist, literal, select
+from agent.data.dates import parse_times
+from agent.data.engine import connect, select
 from agent.errors import UserError
 
 NO_TIME = np.iinfo(np.int64).min
@@ -20,18 +20,6 @@ EARLIEST, LATEST = ((datetime(year, 1, 1) - EPOCH) // timedelta(microseconds=1) 
 MICROSECONDS = {"s": 1e6, "ms": 1e3, "us": 1.0, "ns": 1e-3, "days": 864e8, "excel": 864e8}
 EXCEL_1970 = 25569
 NUMBER = r"^-?[0-9]+([.,][0-9]*)?([eE]\+?[0-9]+)?$"
-ZONED = r"(?i):\d\d(\.\d+)? ?([ap]m ?)?(Z|UTC|GMT|[+-]\d\d(:?\d\d)?)$"
-
-CLOCKS = ("", " %H:%M", " %H:%M:%S", " %H:%M:%S.%n", " %I:%M %p", " %I:%M:%S %p", " %I:%M%p")
-DATES = {
-    "year-first": [f"%Y{s}%m{s}%d" for s in "-/."],
-    "day-first": [f"%d{s}%m{s}{year}" for s in "/.-" for year in ("%y", "%Y")],
-    "month-first": [f"%m{s}%d{s}{year}" for s in "/.-" for year in ("%y", "%Y")],
-    "with month names": [
-        *(f"%d{s}{month}{s}{year}" for s in " -/" for month in ("%b", "%B") for year in ("%y", "%Y")),
-        *("%b %d %Y", "%B %d %Y", "%a %d %b %Y", "%A %d %B %Y", "%A %B %d %Y"),
-    ],
-}
 
 
 @dataclass(frozen=True)
@@ -77,8 +65,11 @@ def read_times(
         if array.null_count == len(array):
             raise UserError(f"Column {name!r} holds no times. Choose another with --time-col.")
         is_numeric = array.type != pa.string() or pc.all(pc.match_substring_regex(array, NUMBER)).as_py()
-        read = _read_numbers if is_numeric and "%" not in (form or "") else _read_text
-        times, clock = read(name, array, form, zone)
+        if is_numeric and "%" not in (form or ""):
+            times, clock = _read_numbers(name, array, form, zone)
+        else:
+            times, absolute, reading = parse_times(name, array, form, zone)
+            clock = Clock(zone, absolute, reading)
     span = pc.min_max(times).as_py()
     if span["min"] is not None and not EARLIEST <= span["min"] <= span["max"] <= LATEST:
         raise UserError(
@@ -125,6 +116,8 @@ def _read_numbers(
 def _epoch_unit(name: str, numbers: pa.ChunkedArray, low: float, high: float) -> str:
     """The unit that puts the times between 1973 and 5138. Small counters are taken as seconds."""
     if 25_000 < low <= high < 60_000:
+        if not pc.floor(numbers).equals(numbers):
+            return "excel"
         raise UserError(
             f"Column {name!r} holds numbers such as {low:g}, which could be a spreadsheet's dates or a count "
             "of seconds. Say which: --time-format excel or --time-format s."
@@ -136,70 +129,3 @@ def _epoch_unit(name: str, numbers: pa.ChunkedArray, low: float, high: float) ->
             "Convert it to one, or name the unit with --time-format."
         )
     return unit
-
-
-def _read_text(
-    name: str, array: pa.ChunkedArray, form: str | None, zone: str
-) -> tuple[pa.ChunkedArray, Clock]:
-    array = array.cast(pa.string())
-    sample = pc.drop_null(array).slice(0, 200)
-    absolute = bool(pc.any(pc.match_substring_regex(array, ZONED)).as_py())
-    if form is not None and "%" in form:
-        absolute = "%z" in form.lower()
-    with connect(zone=zone) as db:
-        fits, misfits = {}, []
-        try:
-            for reading, expression in _readings(form, absolute).items():
-                for values in (sample, array):  # the sample only saves time
-                    times = select(db, f"epoch_us({expression})", t=values)
-                    if times.null_count > values.null_count:
-                        unread = values.filter(pc.and_(times.is_null(), values.is_valid()))
-                        misfits.append((values is sample, len(unread), unread[0].as_py()))
-                        break
-                else:
-                    fits[reading] = times
-                    if reading == "ISO 8601":
-                        break
-        except duckdb.Error as error:
-            raise UserError(f"Cannot read {name!r} with --time-format {form!r}: {gist(error)}.") from None
-    if not fits:
-        raise UserError(
-            f"Cannot read {min(misfits)[2][:80]!r} in column {name!r} as a time like the others. Mend that cell, "
-            "give a pattern such as --time-format '%d/%m/%Y %H:%M', or choose another column with --time-col."
-        )
-    (reading, times), *others = fits.items()
-    if any(not other.equals(times) for _, other in others):
-        raise UserError(
-            f"Times in {name!r}, such as {sample[0].as_py()!r}, can be read in two ways. Say which: "
-            + " or ".join(f"--time-format {fit}" for fit in fits)
-        )
-    return times, Clock(zone, absolute, reading)
-
-
-def _readings(form: str | None, absolute: bool) -> dict[str, str]:
-    """For each way to read the text `t`, the SQL that does it."""
-    kind = "TIMESTAMPTZ" if absolute else "TIMESTAMP"
-    if form is not None and "%" in form:
-        return {form: f"try_strptime(t, {literal(form)})"}
-    # DuckDB's cast alone would take 01-02-03 as the year 1, and drop a zone name that it does not know.
-    shape = r"\d{4}-\d\d-\d\d([T ][\d:.]+)?" + (r" ?(Z|UTC|GMT|[+-][\d:]+)?" if absolute else "")
-    readings = {"ISO 8601": f"CASE WHEN regexp_full_match(t, '{shape}') THEN try_cast(t AS {kind}) END"}
-    spaced = r"regexp_replace(t, '(,|\s|\x{202f}|\x{a0}| at )+', ' ', 'g')"
-    if absolute:
-        spaced = f"regexp_replace({spaced}, ' ?(Z|UTC|GMT)$', '+00')"
-    for reading, dates in DATES.items():
-        patterns = [
-            date + clock + end
-            for clock in CLOCKS
-            for date in dates
-            for end in (("%z", " %z") if absolute else ("",))
-        ]
-        parsed = f"try_strptime({spaced}, [{', '.join(map(literal, patterns))}])"
-        readings[reading] = f"CASE WHEN year({parsed}) >= 1000 THEN {parsed} END"
-    if form is None:
-        return readings
-    if form not in readings:
-        raise UserError(
-            "The times are text, so --time-format is day-first, month-first or a pattern like %d/%m/%Y."
-        )
-    return {form: readings[form]}
