@@ -5,12 +5,15 @@ import re
 from binascii import b2a_base64
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from datetime import datetime
 from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
 Ints = NDArray[np.integer[Any]]
+
+DATETIME_RANGE = np.array([datetime.min, datetime.max], "M8[us]").astype(np.int64)
 
 # Parts of the API that need something sent under another name. "of" stands for the events' item indexes.
 IMPLIED = {
@@ -93,7 +96,7 @@ def pack(
     if "of" in needs:
         arrays["index"] = narrowed(item)
     if "time" in needs:
-        arrays["time"] = packed("q", histories.time[events].astype("<i8"))
+        arrays["time"] = packed("B", datetime_states(histories.time[events]))
     sent = [name for name in (*schema.event, *schema.user) if name in needs]
     longest = int(np.diff(offsets).max(initial=1))
     header = {"code": code, "whole": whole, "longest": longest, "arrays": list(arrays), "sent": sent}
@@ -118,6 +121,18 @@ def compacted(values: Sequence[Any], codes: Ints) -> list[str]:
     renumbered = np.empty(len(values), np.int32)
     renumbered[kept] = np.arange(len(kept))
     return [json.dumps([values[code] for code in kept.tolist()]), narrowed(renumbered[codes])]
+
+
+def datetime_states(microseconds: Ints) -> Ints:
+    """Each time as the ten bytes of a pickled `datetime`: by far the quickest form to build one from."""
+    days, within_day = np.divmod(np.clip(microseconds, *DATETIME_RANGE), 86_400_000_000)
+    months = days.astype("M8[D]").astype("M8[M]")
+    year, month = np.divmod(months.astype(np.int32) + 1970 * 12, 12)
+    day = days - months.astype("M8[D]").astype(np.int64)
+    seconds, micro = (part.astype(np.int32) for part in np.divmod(within_day, 1_000_000))
+    date = year >> 8, year, month + 1, day + 1
+    clock = seconds // 3600, seconds // 60 % 60, seconds % 60, micro >> 16, micro >> 8, micro
+    return np.stack([part.astype(np.uint8) for part in date + clock], axis=1)
 
 
 def narrowed(numbers: Ints) -> str:

@@ -5,14 +5,12 @@ from array import array
 from binascii import a2b_base64
 from collections import _count_elements  # type: ignore[attr-defined]
 from collections.abc import Callable, Sequence
-from datetime import datetime, timedelta
+from datetime import datetime
 from itertools import chain
 from operator import itemgetter
 from typing import Any
 
 from .rules import MISUSE, Stop
-
-EPOCH = datetime(1970, 1, 1)
 
 
 class Event(int):
@@ -43,10 +41,12 @@ cells: list[tuple[list[Any], list[Any], Sequence[int]]] = []
 whole_histories = False
 unit = start = end = 0
 history: tuple[Event, ...] | None = None
+now: datetime | None = None
 
 
 def unpack(packed: str) -> Sequence[int]:
-    return array(packed[0], a2b_base64(packed[1:]))
+    content = a2b_base64(packed[1:])
+    return content if packed[0] == "B" else array(packed[0], content)
 
 
 def unsent(name: str) -> property:
@@ -82,15 +82,18 @@ def load(header: dict[str, Any], next_line: Callable[[], str]) -> None:
                 columns[name] = values, codes
                 cells.append((current, values, codes))
                 setattr(Event, name, property(current.__getitem__))
-    times = arrays.get("time")
-    Event.time = (  # type: ignore[attr-defined]
-        property(lambda event: EPOCH + timedelta(0, 0, times[end + event])) if times else unsent("time")
-    )
+    Event.time = property(time_of) if "time" in arrays else unsent("time")  # type: ignore[attr-defined]
+
+
+def time_of(event: int) -> datetime:
+    position = 10 * (end + event)
+    return datetime(arrays["time"][position : position + 10])  # type: ignore[call-arg, arg-type]
 
 
 def enter(number: int) -> "Unit":
-    global unit, start, end, history
-    unit, start, end, history = number, offsets[number], offsets[number + 1], None
+    global unit, start, end, history, now
+    unit, start, end = number, offsets[number], offsets[number + 1]
+    history = now = None
     for current, values, codes in cells:
         current[-1] = values[codes[end - 1]]
     return Unit()
@@ -104,15 +107,11 @@ def decoded(first: int) -> tuple[Event, ...]:
     return events[first - end :]
 
 
-def sent_array(name: str, need: str) -> Sequence[int]:
-    if name not in arrays:
-        raise Stop("need", need)
-    return arrays[name]
-
-
 def item_indexes() -> Sequence[int]:
     """The catalogue position of each of the current unit's events."""
-    return sent_array("index", "of")[start:end]
+    if "index" not in arrays:
+        raise Stop("need", "of")
+    return arrays["index"][start:end]
 
 
 def count(k: Any) -> int:
@@ -128,7 +127,10 @@ class Unit:
 
     @property
     def now(self) -> datetime:
-        return LAST.time  # type: ignore[attr-defined]
+        global now
+        if now is None:
+            now = LAST.time  # type: ignore[attr-defined]
+        return now
 
     @property
     def history(self) -> tuple[Event, ...]:
@@ -143,9 +145,8 @@ class Unit:
     def basket(self) -> tuple[Event, ...]:
         if not whole_histories:
             raise Stop("need", "history")
-        times = sent_array("time", "time")
-        first = end - 1
-        while first > start and times[first - 1] == times[end - 1]:
+        first, latest = end - 1, self.now
+        while first > start and time_of(first - 1 - end) == latest:
             first -= 1
         return history[first - end :] if history else decoded(first)
 

@@ -47,6 +47,12 @@ def test_what_a_hypothesis_sees(expression, expected):
     assert seen(expression) == list(map(ascii, expected))
 
 
+def test_times_arrive_exactly():
+    time = np.random.default_rng(0).integers(-(10**16), 10**17, 300)
+    histories = Histories(np.arange(301), np.zeros(300, np.int32), time, {}, {})
+    assert seen("x.now", histories) == list(map(ascii, time.astype("M8[us]").tolist()))
+
+
 def test_a_bare_except_does_not_hide_a_column_named_at_run_time():
     before = "try:\n    price = getattr(x.last, 'pri' + 'ce')\nexcept:\n    price = 0"
     assert seen("price", before=before) == ["30", "7", "500"]
