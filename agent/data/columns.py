@@ -58,12 +58,18 @@ def has_plain_values(kind: pa.DataType) -> bool:
     )
 
 
+def _without_gaps(lists: pa.ChunkedArray) -> pa.ListArray:
+    """As lists of text with no null in them, since one null would make a whole cell missing."""
+    texts = lists.cast(pa.list_(pa.string())).combine_chunks()
+    return pa.ListArray.from_arrays(texts.offsets, texts.values.fill_null(""))
+
+
 def distinct_texts(name: str, array: pa.ChunkedArray) -> tuple[list[str], NDArray[np.int32]]:
     """The column's values as trimmed text, and each row's position among them. Missing is `""`."""
     if not has_plain_values(array.type):
         raise UserError(f"Column {name!r} holds {array.type}. Convert it to text or numbers.")
     if _is_list(array.type):
-        array = pc.binary_join(array.cast(pa.list_(pa.string())), LIST_JOINER)
+        array = pa.chunked_array([pc.binary_join(_without_gaps(array), LIST_JOINER)])
     if array.null_count == len(array):
         return [""], np.zeros(len(array), np.int32)
     encoded = pc.dictionary_encode(array, null_encoding="encode")

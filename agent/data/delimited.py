@@ -1,12 +1,12 @@
 """Text files: decoding them, and reading delimited ones with every cell as text."""
 
 import bz2
+import codecs
 import csv
 import gzip
 import io
 import lzma
 import math
-import shutil
 from collections import Counter
 from collections.abc import Callable
 from itertools import product
@@ -24,6 +24,8 @@ from agent.errors import UserError
 
 OPENERS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 DELIMITERS = ("::", "\t", ";", ",", "|", " ")
+LONG_LINE = f"it has a line over the limit of {MAX_LINE_BYTES:,} bytes. Shorten or remove that row."
+LAST_ROW = "\x1eend"
 ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 ENCODING_SAMPLE = 32_000_000
 
@@ -46,25 +48,28 @@ def detect_encoding(path: Path) -> str:
 
 
 def open_text(path: Path, encoding: str) -> io.TextIOWrapper:
-    return io.TextIOWrapper(_open(path), encoding=encoding)
+    is_utf8 = codecs.lookup(encoding).name == "utf-8"
+    return io.TextIOWrapper(_open(path), encoding="utf-8-sig" if is_utf8 else encoding)
 
 
-def copy_as_utf8(path: Path, encoding: str, copy: Path, skip_lines: int = 0) -> None:
-    """DuckDB then meets one encoding, one line ending and no title."""
+def _copy_rows(path: Path, encoding: str, copy: Path, skip_lines: int, last_row: str) -> None:
+    """DuckDB then meets one encoding, one line ending, no title, and no line that overflows its buffer."""
     with open_text(path, encoding) as source, copy.open("w", encoding="utf-8", newline="") as target:
         for _ in range(skip_lines):
             source.readline()
             target.write("\n")  # so that errors give the file's own line numbers
-        target.write(source.read(1).removeprefix("\ufeff"))
-        shutil.copyfileobj(source, target, 1 << 20)
-        target.write("\n")
+        while text := source.read(MAX_LINE_BYTES):
+            if len(text) == MAX_LINE_BYTES and "\n" not in text:
+                raise UserError(LONG_LINE)
+            target.write(text)
+        target.write(f"\n{last_row}\n")
 
 
 def first_lines(path: Path, encoding: str) -> list[str]:
     with open_text(path, encoding) as file:
-        lines = file.read(MAX_LINE_BYTES).removeprefix("\ufeff").split("\n", 200)
-    if len(lines[0]) >= MAX_LINE_BYTES - 1:
-        raise UserError(f"its first line is over the limit of {MAX_LINE_BYTES:,} bytes.")
+        lines = file.read(MAX_LINE_BYTES).split("\n", 200)
+    if len(lines[0]) >= MAX_LINE_BYTES:
+        raise UserError(LONG_LINE)
     return [line + "\n" for line in lines[:200]]
 
 
@@ -101,7 +106,7 @@ def read_delimited(path: Path, encoding: str, expected: Expected, copy: Path) ->
     delimiter = _delimiter(lines, expected)
     rows, starts = _rows(lines, delimiter)
     header = find_header(rows, expected)
-    copy_as_utf8(path, encoding, copy, starts[header.first_row])
+    _copy_rows(path, encoding, copy, starts[header.first_row], delimiter.join([LAST_ROW] * len(header.names)))
     return _parse(copy, len(header.names), delimiter).rename_columns(header.names), header, delimiter
 
 
@@ -114,14 +119,20 @@ def _parse(copy: Path, width: int, delimiter: str) -> pa.Table:
         # Rows that omit their last empty cells can be padded only on one thread, so that comes second.
         for quote, padding in product(quotes, (False, True)):
             try:
-                return db.sql(
+                table = db.sql(
                     f"FROM read_csv({literal(str(copy))}, auto_detect=false, header=false, "
                     f"columns={{{columns}}}, delim={literal(delimiter)}, quote='{quote}', escape='{quote}', "
                     f"null_padding={padding}, parallel={not padding}, max_line_size={MAX_LINE_BYTES})"
                 ).to_arrow_table()
             except duckdb.InvalidInputException as error:
-                failures.append(error)
+                failures.append(gist(error))
+                continue
+            # A quote that is never closed takes the rest of the file into one cell, with no error.
+            if len(table) and table[0][-1].as_py() == LAST_ROW:
+                table = table.slice(0, len(table) - 1)
+                return table.drop_null() if width == 1 else table  # there, blank lines come back as rows
+            failures.append(f"a quote in row {len(table):,} of the data is never closed")
     raise UserError(
-        f"{gist(failures[1])}. Each row needs at most {width} cells with {delimiter!r} between them, and "
+        f"{failures[1]}. Each row needs at most {width} cells with {delimiter!r} between them, and "
         "double quotes around a cell that holds one."
     )

@@ -6,6 +6,8 @@ from typing import Any
 import duckdb
 import pyarrow as pa
 
+from agent.errors import UserError
+
 
 def connect(*, files: bool = False, zone: str = "UTC") -> duckdb.DuckDBPyConnection:
     """A connection whose settings are locked. Only with `files` can it touch the disk."""
@@ -17,7 +19,13 @@ def connect(*, files: bool = False, zone: str = "UTC") -> duckdb.DuckDBPyConnect
             "temp_directory": "",
         }
     )
-    db.execute(f"SET TimeZone = {literal(zone)}; SET Calendar = 'gregorian'; SET enable_progress_bar = false")
+    db.execute("SET Calendar = 'gregorian'; SET enable_progress_bar = false")
+    try:
+        db.execute(f"SET TimeZone = {literal(zone)}")
+    except duckdb.Error:
+        raise UserError(
+            f"DuckDB does not know --timezone {zone!r}. Name another city in that zone."
+        ) from None
     if not files:
         db.execute("SET enable_external_access = false")
     db.execute("SET lock_configuration = true")
@@ -36,5 +44,6 @@ def select(db: duckdb.DuckDBPyConnection, expression: str, **columns: Any) -> pa
 def gist(error: Exception) -> str:
     """A library's error message without its advice on options that our users do not have."""
     cause = re.split(r"Possible (?:fixes|Solution)|\nLINE \d|\nTry |\n\n\n", str(error))[0]
+    cause = re.sub(r' in file ".*?"', "", cause)  # it names our temporary copy
     lines = [line.strip()[:200].rstrip(".") for line in cause.splitlines() if line.strip()]
     return ". ".join(lines[:2] + lines[2:][-1:]).removeprefix("Invalid Input Error: ")

@@ -42,7 +42,7 @@ def read_workbook(path: Path, expected: Expected) -> tuple[pa.Table, str]:
     try:
         with CalamineWorkbook.from_path(path) as book:
             sheets = {
-                name: [[_cell_text(cell) for cell in row] for row in book.get_sheet_by_name(name).to_python()]
+                name: _sheet_rows(book.get_sheet_by_name(name, load_merged_cells=False))
                 for name in book.sheet_names
             }
     except CalamineError as error:
@@ -61,6 +61,11 @@ def read_workbook(path: Path, expected: Expected) -> tuple[pa.Table, str]:
     body = [row for rows in used.values() for row in rows[header.first_row :]]
     columns = [pa.array([row[i] or None for row in body], pa.string()) for i in range(len(header.names))]
     return pa.table(columns, names=header.names), f"sheet {', '.join(used)} of {len(sheets)}, {header}"
+
+
+def _sheet_rows(sheet: Any) -> list[list[str]]:
+    check_width(sheet.width)
+    return [[_cell_text(cell) for cell in row] for row in sheet.to_python()]
 
 
 def _cell_text(cell: Any) -> str:
@@ -86,6 +91,8 @@ def read_frame(frame: Any) -> pa.Table:
 
 
 def _pandas_column(series: Any) -> pa.Array:
+    if series.dtype.name == "category":  # its values may be intervals, which Arrow cannot unpack
+        series = series.astype("string")
     try:
         return pa.array(series, from_pandas=True)
     except (pa.ArrowException, OverflowError):  # mixed types, such as the stock codes 71053 and "85123A"
@@ -102,6 +109,8 @@ def _flat(table: pa.Table) -> pa.Table:
 def _plain_column(column: pa.ChunkedArray) -> pa.ChunkedArray:
     if pa.types.is_dictionary(column.type):
         column = column.cast(column.type.value_type)
-    if isinstance(column.type, pa.UuidType):
+    if column.type == pa.float16():
+        column = column.cast(pa.float32())
+    if getattr(column.type, "extension_name", None) == "arrow.uuid":
         return pa.chunked_array([[value and str(value) for value in column.to_pylist()]], pa.string())
     return column.cast(pa.string()) if column.type in (pa.large_string(), pa.string_view()) else column

@@ -24,6 +24,7 @@ class Expected:
 
     def keys_in(self, row: list[str]) -> int:
         """How many key columns the row names."""
+        row = row[: MAX_COLUMNS + 1]
         roles = ("user", "item", "time") if self.role == "event" else (self.role,)
         known = {plain(key) for key in self.keys if not key.isdecimal()} | {"id"}
         return sum(bool(usual(role, row)) for role in roles) or sum(plain(cell) in known for cell in row)

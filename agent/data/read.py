@@ -3,6 +3,7 @@
 import csv
 import glob
 import lzma
+import shutil
 import tempfile
 import zlib
 from dataclasses import dataclass
@@ -13,7 +14,7 @@ import duckdb
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from agent.data.delimited import OPENERS, copy_as_utf8, detect_encoding, read_delimited
+from agent.data.delimited import OPENERS, detect_encoding, open_text, read_delimited
 from agent.data.engine import gist
 from agent.data.formats import read_frame, read_json, read_parquet, read_workbook
 from agent.data.header import Expected, check_width
@@ -107,9 +108,10 @@ def _read_file(path: Path, expected: Expected, encoding: str | None) -> tuple[pa
         raise UserError("it is a zip archive. Unpack it and name the file inside.")
     encoding = encoding or detect_encoding(path)
     with tempfile.TemporaryDirectory(prefix="nxn-") as folder:
-        copy = Path(folder, "table")
+        copy = Path(folder, "copy")
         if suffix in (".json", ".jsonl", ".ndjson"):
-            copy_as_utf8(path, encoding, copy)
+            with open_text(path, encoding) as source, copy.open("w", encoding="utf-8") as target:
+                shutil.copyfileobj(source, target)
             return read_json(copy), f"JSON, {encoding}", ""
         table, header, delimiter = read_delimited(path, encoding, expected, copy)
     return table, f"text split at {delimiter!r}, {encoding}, {header}", delimiter

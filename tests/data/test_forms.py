@@ -141,6 +141,7 @@ EVENT_FORMS = {
     "thousands": changed(EVENTS, "amount", "${:,}".format),
     "ISO with Z": times(lambda t: f"{t:%Y-%m-%dT%H:%M:%S}.000Z"),
     "ISO with a zone": times(lambda t: pd.Timestamp(t, tz="UTC").tz_convert("Europe/Paris").isoformat()),
+    "e-mail dates": times(lambda t: f"{t:%a, %d %b %Y %H:%M:%S} +0000"),
     "seconds": times(epoch),
     "milliseconds": times(lambda t: epoch(t) * 1000),
     "day first": times(lambda t: f"{t:%d.%m.%Y %H:%M}"),

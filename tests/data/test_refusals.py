@@ -36,7 +36,9 @@ REFUSALS = {
     "No item in the events": {"items": changed(ITEMS, "item_id", "x{}".format)},
     "--item-header": {"items": "85123A,Lamp\nB2,Tea\n"},
     "Line: 38": {"events": [*EVENTS, [1, "0037", "2024-01-01", 1, "one too many"]]},
-    "quote": {"events": as_text(EVENTS) + '1,"0037,2024-01-01,1\n' + as_text(EVENTS[1:])},
+    "quote in row 37 of the data is never closed": {
+        "events": as_text(EVENTS) + '1,"0037,2024-01-01,1\n' + as_text(EVENTS[1:])
+    },
     "--encoding": {"items": as_text(ITEMS).encode("latin-1"), "encoding": "utf-8"},
     "zip archive": {"events": b"PK\3\4"},
     "Cannot read .*events": {"events": b"PAR1 cut short"},
@@ -51,7 +53,7 @@ REFUSALS = {
     "Europe/London": {"timezone": "Mars"},
     "1,000 columns": {"events": [row + ["x"] * MAX_COLUMNS for row in EVENTS]},
     "100,000 characters": {"items": [*ITEMS, ["a", "x" * (MAX_CELL_CHARACTERS + 1)]]},
-    "first line is over the limit": {"events": "x" * MAX_LINE_BYTES},
+    "line over the limit": {"events": as_text(EVENTS) + "x" * 2 * MAX_LINE_BYTES},
 }
 
 
