@@ -34,7 +34,7 @@ NO_NUMBER = {
     "inf",
     "-inf",
 }
-NO_NUMBER |= {"#value!", "#div/0!", "#ref!", "#num!", "#name?"}
+NO_NUMBER |= {"infinity", "-infinity", "#value!", "#div/0!", "#ref!", "#num!", "#name?"}
 LIST_JOINER = "\x1f"
 CODE = re.compile(r"0[0-9]+|[0-9]{16,}")
 WHOLE_FLOAT = re.compile(r"(-?[0-9]+)[.,]0{1,2}|(-?[0-9]+)\.0{4,}")
