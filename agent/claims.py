@@ -7,6 +7,7 @@ import ast
 import calendar
 import re
 import warnings
+from itertools import pairwise
 from typing import NamedTuple
 
 OPAQUE = "A rule of several steps: see the code."
@@ -194,7 +195,7 @@ def _set(node: ast.expr) -> Words:
     # A part that runs on ("the 5 most popular of those with ...") would swallow the parts after it.
     texts = [f"({p.text})" if " of those " in p.text and len(parts) > 1 else p.text for p in parts]
     text = texts[0]
-    for before, part in zip(texts, texts[1:], strict=False):
+    for before, part in pairwise(texts):
         shared = before.startswith("with ") and part.startswith("with ")
         text += f" and {part.removeprefix('with ') if shared else part}"
     return Words(text.replace(f" and {UNSEEN.text}", f", and {UNSEEN.text}"), _joined(parts, "").tag)

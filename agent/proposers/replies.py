@@ -23,6 +23,7 @@ MAX_PROBLEMS = 10
 FORMAT = '{"hypotheses": [{"name": ..., "code": ..., "claim": ...}]}'
 
 _OBJECT = re.compile(r'\{\s*"')
+_NO_IDEAS = re.compile(r'"hypotheses"\s*:\s*\[\s*\]')
 _FENCED = re.compile(r"\s*```\w*\n(.*?)```\s*", re.DOTALL)
 
 
@@ -52,7 +53,7 @@ def parse(request: Request, text: str) -> tuple[list[Proposal], list[str]]:
             problems.append(f"Hypothesis {number} {_fault(error)}.")
     if broken and len(proposals) < request.wanted:
         problems.append("Part of the reply is not valid JSON, or was cut off.")
-    if not found:
+    if not found and not _NO_IDEAS.search(text):
         problems.append(f"The reply holds no hypothesis in the form {FORMAT}.")
     return proposals, problems[:MAX_PROBLEMS]
 

@@ -1,0 +1,145 @@
+"""A scripted OpenAI-compatible server on loopback.
+
+    with ScriptedEndpoint([FAULTS["html"], answer(("name", code))]) as endpoint:
+        EndpointProposer("any-model", endpoint.url)
+        endpoint.requests[0].prompt
+
+A script is a list of responses, served in order and followed by empty answers, or a function from a
+`Received` to a response. A response is a `Response`, or a string for the model to say.
+"""
+
+import json
+import random
+import sys
+import threading
+from dataclasses import dataclass, field
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+USAGE = {"prompt_tokens": 100, "completion_tokens": 20}
+SOON = {"retry-after-ms": "1"}
+
+
+@dataclass(frozen=True)
+class Response:
+    body: object = None
+    """A string is sent as it is, and anything else as JSON. With None, the connection is dropped."""
+    status: int = 200
+    headers: dict = field(default_factory=dict)
+    hang: bool = False
+    """Say nothing until the server is closed."""
+
+
+@dataclass(frozen=True)
+class Received:
+    path: str
+    headers: dict
+    body: dict
+
+    @property
+    def prompt(self):
+        return "\n".join(message["content"] for message in self.body["messages"])
+
+    @property
+    def is_repair(self):
+        return any(message["role"] == "assistant" for message in self.body["messages"])
+
+
+def answer(*hypotheses):
+    """The JSON for some `(name, code)` or `(name, code, claim)` tuples."""
+    return json.dumps(
+        {"hypotheses": [dict(zip(("name", "code", "claim"), h, strict=False)) for h in hypotheses]}
+    )
+
+
+def completion(content, finish_reason="stop", usage=USAGE, **message):
+    choice = {"message": {"role": "assistant", "content": content, **message}, "finish_reason": finish_reason}
+    return Response({"object": "chat.completion", "choices": [choice]} | ({"usage": usage} if usage else {}))
+
+
+def error(status, message="Something went wrong.", headers=SOON, **fields):
+    return Response({"error": {"message": message, **fields}}, status, headers)
+
+
+FAULTS = {
+    "rate limit": error(429, "Slow down.", type="rate_limit_error"),
+    "server error": error(500),
+    "bad gateway": Response("<html>Bad gateway</html>", 502, SOON),
+    "dropped connection": Response(),
+    "error in a 200": error(200, "The provider is overloaded.", code=502),
+    "html": Response("<html>Sign in</html>", headers={"content-type": "text/html"}),
+    "broken body": Response('{"choices": [{"mess'),
+    "no choices": Response({"choices": [], "usage": USAGE}),
+    "null choices": Response({"choices": None}),
+    "refusal": completion(None, refusal="I cannot help with that."),
+    "prose": completion("Here are some thoughts on your data."),
+    "cut off": completion('{"hypotheses": [{"name": "a", "code": "def in_sc', "length"),
+    "cut off thinking": completion("<think>First I should", "length"),
+}
+"""After each of these, asking again can succeed."""
+
+FINAL = {
+    "bad key": error(401, "Incorrect API key provided.", code="invalid_api_key"),
+    "no credit": error(402, "Insufficient credits."),
+    "no quota": error(429, "You exceeded your current quota.", type="insufficient_quota"),
+    "forbidden": error(403, "Not allowed."),
+    "unknown model": error(404, "The model does not exist.", code="model_not_found"),
+    "no credit in a 200": error(200, "Insufficient credits.", code=402),
+}
+
+
+def in_order(responses):
+    remaining = iter(responses)
+    return lambda _: next(remaining, answer())
+
+
+def flaky(script, share, seed=0):
+    """The script, with a share of requests met by one of FAULTS. A fault uses up no response."""
+    script, rng = script if callable(script) else in_order(script), random.Random(seed)
+    return lambda received: rng.choice(list(FAULTS.values())) if rng.random() < share else script(received)
+
+
+class ScriptedEndpoint(ThreadingHTTPServer):
+    def __init__(self, script=()):
+        super().__init__(("127.0.0.1", 0), _Handler)
+        self.script = script if callable(script) else in_order(script)
+        self.requests = []
+        self.url = f"http://127.0.0.1:{self.server_port}/v1"
+        self.lock, self.closing = threading.Lock(), threading.Event()
+
+    def __enter__(self):
+        threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
+        return self
+
+    def __exit__(self, *_):
+        self.closing.set()
+        self.shutdown()
+        self.server_close()
+
+    def handle_error(self, request, client_address):
+        """Stay quiet when a client hangs up. A script's own error is printed."""
+        if not isinstance(sys.exception(), ConnectionError):
+            super().handle_error(request, client_address)
+
+
+class _Handler(BaseHTTPRequestHandler):
+    def do_POST(self):
+        body = json.loads(self.rfile.read(int(self.headers["content-length"])))
+        received = Received(self.path, {k.lower(): v for k, v in self.headers.items()}, body)
+        with self.server.lock:
+            self.server.requests.append(received)
+            response = self.server.script(received)
+        response = completion(response) if isinstance(response, str) else response
+        if response.hang:
+            self.server.closing.wait()
+        if response.body is None:
+            return
+        content = (response.body if isinstance(response.body, str) else json.dumps(response.body)).encode()
+        self.send_response(response.status)
+        usual = {"content-type": "application/json", "content-length": str(len(content))}
+        for name, value in (usual | response.headers).items():
+            self.send_header(name, value)
+        self.end_headers()
+        self.wfile.write(content)
+
+    def log_message(self, *_):
+        pass
