@@ -78,9 +78,8 @@ class Chat:
     def complete(self, request: Request, needed: dict[str, Any], optional: dict[str, Any]) -> Reply:
         """Both dicts go in the request's body. An optional field that is refused is not sent again."""
         tally = _Tally()
-        backoff = tenacity.wait_exponential_jitter(
-            self._patience.first_wait, 30, jitter=self._patience.first_wait
-        )
+        first = self._patience.first_wait
+        backoff = tenacity.wait_exponential(first, max=30) + tenacity.wait_random(0, first)
         retrying = tenacity.Retrying(
             retry=tenacity.retry_if_exception_type(Fault),
             after=lambda state: tally.faults.append(state.outcome.exception()),  # type: ignore[union-attr,arg-type]

@@ -14,7 +14,7 @@ from agent.proposers.replies import parse, without_thoughts
 from prompts import clip, fitting, inert, quote, render, size
 
 MAX_PROMPT = 8_500
-"""Bytes. With the answer, this fits the 4,096 tokens past which Ollama silently cuts a prompt."""
+"""Bytes. With a repair turn, this is under the 4,096 tokens past which Ollama silently cuts a prompt."""
 MAX_REPAIR = 1_700
 """What a repair turn adds."""
 MAX_GOAL = 1_000
