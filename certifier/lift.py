@@ -1,0 +1,75 @@
+"""How many times better a restriction scores its own outcome than others: a ratio of sums."""
+
+import math
+from dataclasses import astuple, dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+Z = 1.959964
+
+
+@dataclass(frozen=True)
+class Lift:
+    """Sums over units, which add across banks."""
+
+    units: int = 0
+    hits: int = 0
+    own: float = 0.0
+    others: float = 0.0
+    own_squares: float = 0.0
+    products: float = 0.0
+    others_squares: float = 0.0
+    weights: float = 0.0
+
+    @classmethod
+    def of(
+        cls, own: NDArray[np.float64], others: NDArray[np.float64], weight: NDArray[np.float64] | None = None
+    ) -> "Lift":
+        weights = float(len(own))
+        if weight is not None:
+            own, others, weights = own * weight, others * weight, float(weight.sum())
+        sums = (float(terms.sum()) for terms in (own, others, own * own, own * others, others * others))
+        return cls(len(own), int(np.count_nonzero(own)), *sums, weights)  # type: ignore[call-arg]
+
+    def __add__(self, other: "Lift") -> "Lift":
+        return Lift(*(a + b for a, b in zip(astuple(self), astuple(other), strict=True)))
+
+    @property
+    def estimate(self) -> float | None:
+        """None while nothing has scored."""
+        return self.own / self._expected if self._expected else None
+
+    @property
+    def interval(self) -> tuple[float, float]:
+        """A descriptive 95% score interval for an overdispersed count.
+
+        One imagined full hit joins the dispersion, so that few hits, or none, give a wide interval.
+        """
+        lift = self.estimate
+        if lift is None:
+            return 0.0, math.inf
+        residual = max(self.own_squares - 2 * lift * self.products + lift**2 * self.others_squares, 0)
+        full_hit = self.weights / self.units
+        dispersion = (residual + full_hit**2) / (self.own + full_hit)
+        count = self.own / dispersion
+        if not self.others:
+            return lift / (2 * Z**2), math.inf
+        centre, half = count + Z**2 / 2, Z * math.sqrt(count + Z**2 / 4)
+        return max(centre - half, 0) * dispersion / self.others, (centre + half) * dispersion / self.others
+
+    @property
+    def _expected(self) -> float:
+        # If no other outcome has scored, half a hit on one of seven stands in: a floor for the lift.
+        return self.others or (self.own / self.hits / 14 if self.hits else 0.0)
+
+
+def smallest_lift(expected_hits: float, log_target: float) -> float:
+    """Roughly the least lift whose evidence reaches the target four times in five.
+
+    It treats hits as a Poisson count and the comparison as exact, so it is on the hopeful side.
+    """
+    lifts = np.geomspace(1.001, 1000, 4000)
+    growth = expected_hits * (lifts * np.log(lifts) - lifts + 1)
+    enough = growth - 0.8416 * np.sqrt(expected_hits * lifts) * np.log(lifts) >= log_target
+    return float(lifts[enough][0]) if enough.any() else math.inf

@@ -1,0 +1,51 @@
+"""Whether units get different restrictions, and whether only the calendar makes them differ.
+
+A *profile* is a row that scores one unit's restriction on shared probes, such as items. The overlap
+of two units is the weighted inner product of their profiles.
+"""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from certifier.pools import Ints, shuffled
+
+PROFILED_UNITS = 400
+CONSTANT_DIVERSITY = 0.1
+CLOCK_RATIO = 1.1
+
+
+def units_to_profile(units: Ints, times: NDArray[Any] | None, seed: int) -> tuple[Ints, Ints]:
+    """A sample of `units` in time order, and each `i` for which no unit lies between `i` and `i + 1`."""
+    if times is not None:
+        units = units[np.argsort(times[units], kind="stable")]
+    places: Ints = np.arange(len(units))
+    if len(units) > PROFILED_UNITS:
+        firsts = 2 * np.sort(shuffled(len(units) // 2, seed)[: PROFILED_UNITS // 2])
+        places = np.stack([firsts, firsts + 1], axis=1).ravel()
+    return units[places], np.flatnonzero(np.diff(places) == 1)
+
+
+def diversity(profiles: NDArray[Any], weights: NDArray[np.float64]) -> float | None:
+    """0 if all units share one restriction, 1 if no two overlap. None if there is nothing to compare."""
+    if len(profiles) < 2:
+        return None
+    itself, others = _mean_overlaps(profiles, weights)
+    return round(max(1 - others / itself, 0.0), 12) if itself else None
+
+
+def follows_clock(profiles: NDArray[Any], weights: NDArray[np.float64], neighbours: Ints) -> bool:
+    """Whether neighbours in time overlap clearly more than random pairs do."""
+    if len(neighbours) < 2:
+        return False
+    adjacent = np.einsum("ij,ij,j->i", profiles[neighbours], profiles[neighbours + 1], weights)
+    error = adjacent.std(ddof=1) / np.sqrt(len(adjacent))
+    return bool(adjacent.mean() - 2 * error > CLOCK_RATIO * _mean_overlaps(profiles, weights)[1])
+
+
+def _mean_overlaps(profiles: NDArray[Any], weights: NDArray[np.float64]) -> tuple[float, float]:
+    count = len(profiles)
+    itself = float((np.einsum("ij,ij->j", profiles, profiles, dtype=np.float64) * weights).sum())
+    all_pairs = float((profiles.sum(axis=0, dtype=np.float64) ** 2 * weights).sum())
+    return itself / count, (all_pairs - itself) / (count * (count - 1))
