@@ -22,6 +22,12 @@ def owners(offsets: Ints) -> Ints:
     return np.repeat(np.arange(len(offsets) - 1), np.diff(offsets))
 
 
+def distinct(numbers: Ints) -> Ints:
+    """As `np.unique`, whose hash table is many times slower than a sort on large arrays."""
+    ordered = np.sort(numbers, axis=None)
+    return ordered[np.diff(ordered, prepend=ordered[:1] - 1) != 0]
+
+
 @dataclass(frozen=True, eq=False)
 class Column:
     """A dictionary-coded column: row `i` holds `values[codes[i]]`.

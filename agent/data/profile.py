@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from agent.data.dataset import Column, Histories, Ints, owners
+from agent.data.dataset import Column, Histories, Ints, distinct, owners
 
 MIN_SHARERS = 10
 """A value of a user or event column is shown only if this many users have it."""
@@ -61,7 +61,7 @@ def _summary(table: Table, name: str, column: Column, user_of_row: Ints | None) 
     counts = np.bincount(column.codes, minlength=size)
     sharers = np.full(size, MIN_SHARERS)
     if user_of_row is not None:
-        sharers = np.bincount(np.unique(user_of_row * size + column.codes) % size, minlength=size)
+        sharers = np.bincount(distinct(user_of_row * size + column.codes) % size, minlength=size)
     shares: dict[Any, float] = {}
     for code in np.flatnonzero((counts > 0) & (sharers >= MIN_SHARERS)).tolist():
         value = column.values[code]
@@ -71,7 +71,9 @@ def _summary(table: Table, name: str, column: Column, user_of_row: Ints | None) 
     quantiles: tuple[float, ...] = ()
     if column.kind == "number" and counts[1:].sum() >= 10 * MIN_SHARERS:
         cumulative = np.cumsum(counts[1:])
-        cuts = [column.values[1 + i] for i in np.searchsorted(cumulative, np.multiply(QUANTILES, cumulative[-1]))]
+        cuts = [
+            column.values[1 + i] for i in np.searchsorted(cumulative, np.multiply(QUANTILES, cumulative[-1]))
+        ]
         if sharers[1:].sum() >= 10 * MIN_SHARERS:
             quantiles = tuple(rounded(cut, cuts[-1] - cuts[0]) for cut in cuts)
     missing = float(counts[0] / len(column.codes))
