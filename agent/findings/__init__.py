@@ -1,0 +1,1 @@
+"""What certificates add to a baseline, what is still unexplained, and what to recommend."""

@@ -1,0 +1,134 @@
+"""Keeps the choice model up to date through a run, and has the last word on what is a finding."""
+
+import numpy as np
+
+from agent.briefing import Lead
+from agent.events import Weights, Worth
+from agent.executor import Executor, Shared
+from agent.findings.baseline import Baseline
+from agent.findings.choice import Assessment, ChoiceModel, fitted
+from agent.findings.leads import Prospector
+from agent.findings.panel import Panel
+from agent.findings.recommender import worth_of
+from agent.findings.rivals import syntax_of
+from agent.findings.selection import Candidate, Selection, adds
+from agent.patterns import BASELINE, Novelty, Pattern, finite_interval
+from agent.proposers.grammar import Grammar
+from agent.units import World
+from agent.vault import Vault
+
+MAX_PANEL = 12_000
+MAX_MEASURED = 4_000
+GROWTH = 1.2
+"""The panel takes in newly opened users once they would make it this much larger."""
+
+
+class Analyst:
+    def __init__(self, vault: Vault, world: World, shared: Shared[World], executor: Executor) -> None:
+        self._vault, self._world, self._shared, self._executor = vault, world, shared, executor
+        first = vault.opened_units(0, min(vault.opened, MAX_PANEL))
+        self._baseline = Baseline(world.catalogue, vault.population.histories, world.few_repeats)
+        self._baseline.fit(first)
+        chosen = int(np.quantile(first.outcomes.sizes, 0.9, method="higher"))
+        self._panel = Panel(shared, self._baseline, executor, chosen)
+        self._panel.add(first, world.seed)
+        self._plain = fitted(self._panel, {}, {}, passes=4)
+        self._model = self._plain.copy()
+        self._novelty: dict[str, Novelty] = {}
+        self._prospector: Prospector | None = None
+
+    def leads(self, grammar: Grammar, earlier: list[Pattern], wanted: int) -> list[Lead]:
+        if self._prospector is None:
+            self._prospector = Prospector(
+                grammar, self._world.catalogue, self._panel, self._world.few_repeats
+            )
+        tried = {syntax_of(pattern.code) for pattern in earlier if pattern.verdict != "invalid"}
+        return self._prospector.leads(self._model, tried, wanted)
+
+    def review(self, patterns: list[Pattern]) -> dict[str, Novelty]:
+        """A provisional view, on opened users, of every hypothesis that is certified or still in play."""
+        candidates = [Candidate(p.name, p.code) for p in patterns if p.certified or p.verdict == "undecided"]
+        grown = self._grow(self._vault.opened, GROWTH)
+        known = {candidate.code for candidate in candidates} | set(self._panel.classes)
+        for code in [code for code in self._model.covers if code not in known]:
+            self._model.remove(code)
+        due = [candidate for candidate in candidates if grown or candidate.name not in self._novelty]
+        # Rivals wait for the end: in the meantime the leads point to a rule's better, simpler forms.
+        selection = Selection(self._panel, self._model, candidates, with_rivals=False)
+        before = selection.chosen
+        if selection.extend(due):
+            selection.model.refit()
+            selection.prune(near=[c for c in selection.chosen if c not in before])
+        self._model, chosen = selection.model, selection.chosen
+        names = {candidate.name for candidate in chosen} | {BASELINE}
+        for candidate in candidates:
+            restates = self._novelty[candidate.name].restates if candidate not in due else ""
+            if (restates is not None) if candidate in chosen else (restates not in names):
+                self._novelty[candidate.name] = self._judge(candidate, selection, selection)
+        return {candidate.name: self._novelty[candidate.name] for candidate in candidates}
+
+    def conclude(self, patterns: list[Pattern], target: str) -> tuple[dict[str, Novelty], Weights, Worth]:
+        """Choose among the certificates afresh, then measure on reserve users who had no part in that."""
+        users = self._vault.opened
+        measured = self._vault.opened_units(
+            users - min(self._vault.schedule.reserve // 2, MAX_MEASURED), users
+        )
+        self._grow(users - len(measured), 1)
+        candidates = [Candidate(p.name, p.code) for p in patterns if p.certified]
+        selection = Selection(self._panel, self._plain.copy(), candidates, with_rivals=True)
+        selection.settle()
+
+        unseen = Panel(self._shared, self._baseline, self._executor, self._panel.chosen)
+        unseen.add(measured, self._world.seed + 1)
+        unseen.covers([candidate.code for candidate in candidates])
+        chosen = selection.chosen
+        covers = dict(zip([c.code for c in chosen], unseen.covers([c.code for c in chosen]), strict=True))
+        again = Selection(unseen, fitted(unseen, covers, selection.model.log_weights, 2), chosen, False)
+        novelty = {candidate.name: self._judge(candidate, selection, again) for candidate in candidates}
+
+        model = selection.model
+        for rival in [candidate for candidate in chosen if candidate.is_rival]:
+            model.remove(rival.code)
+        model.refit(passes=3)
+        weights = self._weights(model, [candidate for candidate in chosen if not candidate.is_rival])
+        codes = {candidate.name: candidate.code for candidate in candidates}
+        plain = self._weights(self._plain, [])
+        return (
+            novelty,
+            weights,
+            worth_of(self._world, self._baseline, plain, weights, codes, measured, target),
+        )
+
+    def _judge(self, candidate: Candidate, selection: Selection, measure: Selection) -> Novelty:
+        if candidate in selection.chosen:
+            return _novelty(measure.without(candidate).assess(measure.cover(candidate)), None)
+        beats_baseline = adds(self._plain.assess(selection.cover(candidate)))
+        explainer = selection.explainer(candidate) if beats_baseline else None
+        return _novelty(
+            measure.model.assess(measure.cover(candidate)), explainer.name if explainer else BASELINE
+        )
+
+    def _grow(self, users: int, factor: float) -> bool:
+        users, size = min(users, MAX_PANEL), len(self._panel)
+        if users <= size or users < min(factor * size, MAX_PANEL):
+            return False
+        codes = [code for code in self._model.covers if code not in self._panel.classes]
+        self._panel.add(self._vault.opened_units(size, users), self._world.seed)
+        self._plain = fitted(self._panel, {}, self._plain.log_weights, passes=2)
+        covers = dict(zip(codes, self._panel.covers(codes), strict=True))
+        self._model = fitted(self._panel, covers, self._model.log_weights, passes=1)
+        return True
+
+    def _weights(self, model: ChoiceModel, findings: list[Candidate]) -> Weights:
+        return Weights(
+            mixture=tuple(self._baseline.mixture.tolist()),
+            classes={name: model.log_weights[name] for name in self._panel.classes},
+            findings={finding.name: model.log_weights[finding.code] for finding in findings},
+        )
+
+
+def _novelty(assessment: Assessment, restates: str | None) -> Novelty:
+    lift = assessment.lift
+    return Novelty(
+        added_lift=lift.estimate, added_lift_interval=finite_interval(lift.interval), restates=restates
+    )

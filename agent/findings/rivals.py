@@ -1,0 +1,66 @@
+"""A rule's own simplifications. If one of them explains as much, the rule's extra part is a false story."""
+
+import ast
+import copy
+from collections.abc import Iterator
+from itertools import islice
+
+MAX_RIVALS = 8
+
+
+def size_of(code: str) -> int:
+    return sum(isinstance(node, ast.expr) for node in ast.walk(ast.parse(code)))
+
+
+def syntax_of(code: str) -> str:
+    """Equal for two texts that differ only in layout, comments or a scope that takes everyone."""
+    tree = ast.parse(code)
+    tree.body = [node for node in tree.body if ast.unparse(node) != "def in_scope(x):\n    return True"]
+    return ast.unparse(tree)
+
+
+def rivals_of(code: str) -> dict[str, str]:
+    """Simpler code, by the part that it leaves out."""
+    tree = ast.parse(syntax_of(code))
+    rivals = {}
+    for place, part, simpler in islice(_simplifications(tree), MAX_RIVALS):
+        twin = copy.deepcopy(tree)
+        rivals[part] = ast.unparse(_Swap(list(ast.walk(twin))[place], simpler).visit(twin))
+    return rivals
+
+
+def _simplifications(tree: ast.Module) -> Iterator[tuple[int, str, ast.AST | None]]:
+    def quoted(node: ast.AST) -> str:
+        return f"`{ast.unparse(node):.60}`"
+
+    for place, node in enumerate(ast.walk(tree)):
+        match node:
+            case ast.FunctionDef(name="in_scope"):
+                yield place, "its scope", None
+            case ast.BoolOp(ast.And(), parts):
+                for part in parts:
+                    rest = [other for other in parts if other is not part]
+                    if not ast.unparse(part).endswith("is not None"):
+                        yield place, quoted(part), ast.BoolOp(ast.And(), rest) if rest[1:] else rest[0]
+            case ast.BinOp(left, ast.BitAnd(), right):
+                yield place, quoted(left), right
+                yield place, quoted(right), left
+            case ast.BinOp(left, ast.Sub(), right) if "items." in ast.unparse(right):
+                yield place, quoted(right), left
+            case ast.Call(ast.Attribute(attr="where") as method, [], keywords) if len(keywords) > 1:
+                for keyword in keywords:
+                    yield (
+                        place,
+                        quoted(keyword),
+                        ast.Call(method, [], [k for k in keywords if k is not keyword]),
+                    )
+            case ast.comprehension(target, source, [test, *tests]):
+                yield place, quoted(test), ast.comprehension(target, source, tests, 0)
+
+
+class _Swap(ast.NodeTransformer):
+    def __init__(self, old: ast.AST, new: ast.AST | None) -> None:
+        self._old, self._new = old, new
+
+    def visit(self, node: ast.AST) -> ast.AST | None:
+        return self._new if node is self._old else self.generic_visit(node)
