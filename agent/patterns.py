@@ -1,5 +1,6 @@
 """A hypothesis with all that is known of it: one entry of `patterns.json`."""
 
+import math
 from typing import Literal
 
 from pydantic import BaseModel, ConfigDict
@@ -21,6 +22,10 @@ PLAIN_VERDICTS: dict[str, str] = {
     "duplicate": "duplicate",
     "invalid": "invalid",
 }
+
+
+def finite_interval(interval: tuple[float, float]) -> Interval:
+    return interval[0], interval[1] if math.isfinite(interval[1]) else None
 
 
 class Record(BaseModel):

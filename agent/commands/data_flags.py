@@ -1,12 +1,6 @@
 """The flags that say where a log is and how to read it."""
 
-from argparse import ArgumentParser, Namespace
-from typing import TYPE_CHECKING, Any
-
-from agent.errors import UserError
-
-if TYPE_CHECKING:
-    from agent.data.options import Sources
+from argparse import ArgumentParser
 
 
 def add_data_flags(parser: ArgumentParser) -> None:
@@ -38,15 +32,3 @@ def add_data_flags(parser: ArgumentParser) -> None:
     add("--decimal", choices=["point", "comma"], help="the decimal mark (default: detected)")
     add("--time-format", metavar="FORMAT", help="day-first, month-first, s, ms, excel, or like %%d.%%m.%%Y")
     add("--timezone", metavar="ZONE", help="the zone that hypotheses see (default: UTC)")
-
-
-def given_data(args: Namespace) -> "tuple[Sources | None, dict[str, Any]]":
-    """The sources, if any were named, and those fields of `DataOptions` that were given."""
-    from agent.data.options import DataOptions, Sources
-
-    given = {name: value for name in DataOptions.model_fields if (value := getattr(args, name)) is not None}
-    if args.events is not None:
-        return Sources(args.events, args.items, args.users), given
-    if args.items is not None or args.users is not None:
-        raise UserError("--items and --users describe a log: name its events with --events FILE as well.")
-    return None, given

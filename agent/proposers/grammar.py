@@ -44,10 +44,14 @@ class Term:
     """An item set, as a Python expression that binds tighter than `&`."""
 
     code: str
-    personal: bool
-    """False if every user gets the same set."""
     family: str
-    """Two terms of one family are never combined."""
+    """The column, if there is one. Two terms of one family are never combined."""
+    constant: tuple[Any, ...] | None = None
+    """If every user gets the same set: the operation on the column, and its arguments."""
+
+    @property
+    def personal(self) -> bool:
+        return self.constant is None
 
 
 @dataclass(frozen=True)
@@ -136,15 +140,15 @@ def _history_conditions(histories: Histories) -> Iterator[Condition]:
 def _constant_terms(column: ColumnSummary) -> Iterator[Term]:
     name = column.name
     for value, _ in _values(column):
-        yield Term(f"items.where({name}={literal(value)})", False, name)
+        yield Term(f"items.where({name}={literal(value)})", name, ("where", value))
     for cut in column.quantiles:
-        yield Term(f'items.between("{name}", {cut}, 1e99)', False, name)
-        yield Term(f'items.between("{name}", -1e99, {cut})', False, name)
+        yield Term(f'items.between("{name}", {cut}, 1e99)', name, ("between", cut, 1e99))
+        yield Term(f'items.between("{name}", -1e99, {cut})', name, ("between", -1e99, cut))
     if _is_prose(column):
         words = Counter(w for value, _ in column.common for w in re.findall(r"[^\W\d]{4,30}", value.lower()))
         for word, count in words.most_common(MAX_SCOPE_VALUES):
             if count > 1:
-                yield Term(f'items.matching("{name}", {literal(word)})', False, name)
+                yield Term(f'items.matching("{name}", {literal(word)})', name, ("matching", word))
 
 
 def _personal_terms(column: ColumnSummary, user_columns: list[ColumnSummary]) -> Iterator[Term]:
@@ -152,13 +156,13 @@ def _personal_terms(column: ColumnSummary, user_columns: list[ColumnSummary]) ->
     values = {value for value, _ in _values(column)}
     if values:
         for choice in (last, f'x.top("{name}")', f'x.top("{name}", 3)', f"[e.{name} for e in x.history]"):
-            yield Term(f"items.where({name}={choice})", True, name)
+            yield Term(f"items.where({name}={choice})", name)
     for other in user_columns:
         if column.kind != "number" and 2 * len(values & {v for v, _ in other.common}) > len(other.common):
-            yield Term(f"items.where({name}=x.user.{other.name})", True, name)
+            yield Term(f"items.where({name}=x.user.{other.name})", name)
     if _is_prose(column):
         for words in ("[:1]", "[-1:]"):
-            yield Term(f'items.matching("{name}", ({last} or "").split(){words})', True, name)
+            yield Term(f'items.matching("{name}", ({last} or "").split(){words})', name)
     if column.quantiles:
         low, _, median, _, high = column.quantiles
         ranges = [(last, "1e99"), ("-1e99", last)]
@@ -171,16 +175,15 @@ def _personal_terms(column: ColumnSummary, user_columns: list[ColumnSummary]) ->
         for start, end in ranges:
             code = f'items.between("{name}", {start}, {end})'
             guarded = f"({code} if {last} is not None else items.none())"
-            yield Term(guarded if column.missing_share else code, True, name)
+            yield Term(guarded if column.missing_share else code, name)
 
 
 def _behaviour_terms(few_repeats: bool) -> Iterator[Term]:
     for seeds, sizes in (("x.last", (10, 50)), ("x.history[-5:]", (10, 50)), ("x.history", (10, 50, 200))):
         for k in sizes:
-            yield Term(f"items.chosen_with({seeds}, {k})", True, "company")
+            yield Term(f"items.chosen_with({seeds}, {k})", "company")
     for seeds in ("x.last", "x.history[-5:]"):
-        yield Term(f"items.chosen_after({seeds}, 20)", True, "company")
-    yield Term("items.all().top(50)", False, "popularity")
+        yield Term(f"items.chosen_after({seeds}, 20)", "company")
     if not few_repeats:
-        yield Term("items.of(x.history)", True, "own")
-        yield Term("items.of(x.basket)", True, "own")
+        yield Term("items.of(x.history)", "own")
+        yield Term("items.of(x.basket)", "own")

@@ -1,0 +1,45 @@
+"""Test hypotheses of your own, with no model."""
+
+from argparse import ArgumentParser
+from typing import Any
+
+from agent.commands.data_flags import add_data_flags
+from agent.commands.flags import add_machine_flags, add_output_flags, add_statistics_flags
+from agent.commands.main import main
+from agent.errors import UserError
+from agent.terminal import printable
+
+
+def add_flags(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "files", nargs="+", metavar="FILE.py", help="each defines apply(x), and perhaps in_scope(x)"
+    )
+    parser.add_argument(
+        "--method", choices=["sequential", "paper"], help="paper is the published Algorithm 1"
+    )
+    parser.add_argument("--tau", type=float, help="the paper method's diversity threshold (default: 0.1)")
+    for add in (add_data_flags, add_statistics_flags, add_output_flags, add_machine_flags):
+        add(parser)
+
+
+def execute(flags: dict[str, Any]) -> None:
+    as_json, files = flags.pop("json", False), flags.pop("files")
+    if flags.pop("method", None) == "paper":
+        from agent.paper_method import certify_by_paper
+        from agent.state import as_json_list
+        from agent.summary import verdict_lines
+
+        patterns = certify_by_paper(files, **flags)
+        print(as_json_list(patterns) if as_json else printable("\n".join(verdict_lines(patterns))))
+        return
+    if "tau" in flags:
+        raise UserError("--tau belongs to --method paper. Add that, or leave --tau out.")
+    from agent.api import run
+    from agent.summary import summary
+
+    result = run(hypotheses=files, **flags)
+    print(result.patterns_json() if as_json else summary(result))
+
+
+if __name__ == "__main__":
+    raise SystemExit(main("certify"))

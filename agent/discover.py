@@ -1,0 +1,37 @@
+"""Propose, test and certify patterns, round after round."""
+
+from argparse import ArgumentParser
+from pathlib import Path
+from typing import Any
+
+from agent.commands.data_flags import add_data_flags
+from agent.commands.flags import add_machine_flags, add_output_flags, add_proposer_flags, add_statistics_flags
+from agent.commands.main import main
+from agent.errors import UserError
+
+
+def add_flags(parser: ArgumentParser) -> None:
+    parser.add_argument("--resume", metavar="RUN", help="a run to finish")
+    for add in (
+        add_data_flags,
+        add_proposer_flags,
+        add_statistics_flags,
+        add_output_flags,
+        add_machine_flags,
+    ):
+        add(parser)
+
+
+def execute(flags: dict[str, Any]) -> None:
+    from agent.api import resume_run, run
+    from agent.summary import summary
+
+    as_json, resumed = flags.pop("json", False), flags.pop("resume", None)
+    if resumed and Path(flags.pop("out", resumed)).resolve() != Path(resumed).resolve():
+        raise UserError("A resumed run stays in its own folder. Leave out --out.")
+    result = resume_run(resumed, **flags) if resumed else run(**flags)
+    print(result.patterns_json() if as_json else summary(result))
+
+
+if __name__ == "__main__":
+    raise SystemExit(main("discover"))

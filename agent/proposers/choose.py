@@ -1,0 +1,37 @@
+"""Which proposer the flags ask for."""
+
+from agent.errors import UserError
+from agent.proposers.base import Proposer
+from agent.proposers.listed import FilesProposer
+from agent.settings import Settings
+from agent.terminal import progress
+
+
+def proposer_kind(proposer: str | None, model: str | None, base_url: str | None) -> str:
+    """A key in the environment never selects an endpoint: data leaves the machine only when asked to."""
+    kind = proposer or ("endpoint" if model and not model.lower().endswith(".gguf") else "embedded")
+    if kind not in ("embedded", "endpoint", "search"):
+        raise UserError(f"--proposer cannot be {kind!r}. Choose embedded, endpoint or search.")
+    if kind == "search" and (model or base_url):
+        raise UserError("--proposer search uses no model. Leave out --model and --base-url, or --proposer.")
+    if (kind == "endpoint" or base_url) and not model:
+        raise UserError("An endpoint needs the model's name: add --model NAME.")
+    if kind == "embedded" and base_url:
+        raise UserError("The embedded model runs on this machine. Leave out --base-url.")
+    return kind
+
+
+def make_proposer(settings: Settings, base_url: str | None, files: list[tuple[str, str]]) -> Proposer:
+    if settings.proposer == "files":
+        return FilesProposer(files)
+    if settings.proposer == "search":
+        from agent.proposers.search import SearchProposer
+
+        return SearchProposer()
+    if settings.proposer == "endpoint":
+        from agent.proposers.endpoint import EndpointProposer
+
+        return EndpointProposer(settings.model or "", base_url)
+    from agent.proposers.embedded import EmbeddedProposer
+
+    return EmbeddedProposer(settings.model, progress)

@@ -1,0 +1,50 @@
+"""Proposes with no model: the leads, then near misses made better, then draws from the grammar."""
+
+import random
+from collections.abc import Iterator
+from itertools import chain, islice
+
+from agent.briefing import Briefing
+from agent.findings.rivals import rivals_of, syntax_of
+from agent.proposers.grammar import Grammar, Rule
+from agent.proposers.listed import ListingProposer
+
+MAX_DRAWS = 1000
+
+
+class SearchProposer(ListingProposer):
+    def hypotheses(self, briefing: Briefing) -> list[dict[str, str]]:
+        draws = random_rules(briefing.grammar, briefing.seed, briefing.round)
+        codes = chain(
+            (lead.rule.code for lead in briefing.leads), _near_misses(briefing), (rule.code for rule in draws)
+        )
+        return [{"code": code} for code in islice(untried(codes, briefing), briefing.wanted)]
+
+
+def untried(codes: Iterator[str], briefing: Briefing) -> Iterator[str]:
+    tried = {syntax_of(pattern.code) for pattern in briefing.earlier if pattern.verdict != "invalid"}
+    for code in codes:
+        if (syntax := syntax_of(code)) not in tried:
+            tried.add(syntax)
+            yield code
+
+
+def random_rules(grammar: Grammar, seed: int, round: int) -> Iterator[Rule]:
+    """Short rules are likelier, and personal terms, though few, are drawn half of the time."""
+    uniform = random.Random(f"{seed} {round}").random  # Only `random()` is stable across Pythons.
+    personal = [term for term in grammar.terms if term.personal]
+    for _ in range(MAX_DRAWS):
+        kinds = [personal if uniform() < 0.5 else grammar.terms for _ in range(1 + (uniform() < 0.2))]
+        terms = {term.family: term for kind in kinds for term in [kind[int(uniform() * len(kind))]]}
+        least = not any(term.personal for term in terms.values())
+        count = max(least, (uniform() < 0.6) + (uniform() < 0.15))
+        scope = [grammar.conditions[int(uniform() * len(grammar.conditions))] for _ in range(count)]
+        yield Rule(tuple(dict.fromkeys(scope)), tuple(terms.values()))
+
+
+def _near_misses(briefing: Briefing) -> Iterator[str]:
+    """A rule that promises much but has too few hits may do better with one condition fewer."""
+    for pattern in briefing.earlier:
+        promising = pattern.verdict == "undecided" and pattern.restates is None and pattern.added_lift
+        if promising and pattern.reason.startswith(("few hits", "only ")):
+            yield from rivals_of(pattern.code).values()

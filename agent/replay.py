@@ -1,0 +1,30 @@
+"""Recompute a run without a model. Exit 0 only if it agrees with its log."""
+
+from argparse import ArgumentParser
+from typing import Any
+
+from agent.commands.data_flags import add_data_flags
+from agent.commands.flags import add_machine_flags
+from agent.commands.main import main
+
+
+def add_flags(parser: ArgumentParser) -> None:
+    parser.add_argument("path", metavar="RUN", help="the run's folder")
+    add_data_flags(parser)
+    add_machine_flags(parser)
+
+
+def execute(flags: dict[str, Any]) -> None:
+    from agent.api import replay_run
+
+    run = replay_run(**flags)
+    print(
+        f"All {len(run.events)} events agree: {len(run.patterns)} hypotheses, {len(run.certified)} certified."
+    )
+    if not run.finished:
+        print("The run is unfinished, or its log was cut short. `nxn discover --resume` finishes it.")
+    print(f"Log seal: {run.seal}")
+
+
+if __name__ == "__main__":
+    raise SystemExit(main("replay"))
