@@ -71,14 +71,14 @@ def _snake(tag: str) -> str:
 
 
 def _describe(code: str) -> tuple[Words, Words] | None:
-    """The scope and the set, if the code is just the two functions and each is one `return`."""
+    """The scope and the set, if the code is just `apply`, perhaps with `in_scope`, and each is one `return`."""
     try:
         with warnings.catch_warnings(action="ignore"):
             body = _statements(ast.parse(code).body)
         returned = dict(filter(None, map(_returned, body)))
-        if len(body) != 2 or set(returned) != {"in_scope", "apply"}:
+        if len(body) != len(returned) or set(returned) - {"in_scope"} != {"apply"}:
             return None
-        return _scope(returned["in_scope"]), _set(returned["apply"])
+        return _scope(returned.get("in_scope", ast.Constant(True))), _set(returned["apply"])
     except (SyntaxError, ValueError, RecursionError, MemoryError):
         return None
 

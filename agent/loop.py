@@ -1,11 +1,11 @@
 """The discovery loop: propose, screen, register, open a bank, bet, review."""
 
-from collections.abc import Callable
-from concurrent.futures import Future
+from collections.abc import Callable, Iterator
 from functools import cache, partial
-from threading import Thread
+from typing import NamedTuple
 
 from agent.briefing import Briefing
+from agent.dispatch import dispatch
 from agent.events import Asked, Finished, Judged, Replied, Reviewed
 from agent.executor import Executor
 from agent.findings.analyst import Analyst
@@ -18,7 +18,14 @@ from agent.screen import Screen
 from agent.settings import Settings
 from agent.study import Study
 
-CONCURRENT_REQUESTS = 8
+
+class Shortfall(NamedTuple):
+    """A request whose reply held too few valid hypotheses."""
+
+    request: Request
+    reply: Reply
+    problems: list[str]
+    missing: int
 
 
 class Loop:
@@ -53,6 +60,8 @@ class Loop:
         run = self._journal.run
         novelty, weights, worth = self._analyst.conclude(run.patterns, run.started.data_options.target)
         self._journal.record(Finished(novelty=novelty, weights=weights, worth=worth))
+        if self._journal.upcoming is not None:
+            raise self._journal.disagreement("the run had finished")
 
     def _propose(self, round: int) -> bool:
         """Says whether the proposing goes on."""
@@ -60,15 +69,13 @@ class Loop:
         if self._proposer is not None and self._journal.upcoming is not None:
             briefing()  # Leads build on earlier leads, so a resumed run mines the logged rounds too.
         asked = self._ask(round, False, lambda proposer: proposer.requests(briefing()))
-        wanted = self._settings.per_round
-        failures = self._take_replies(asked, wanted, briefing)
-        if failures:
+        if shortfalls := self._take_replies(asked, self._settings.per_round, briefing):
 
             def repairs(proposer: Proposer) -> list[Request]:
-                return [request for failure in failures if (request := proposer.repair(*failure))]
+                return [request for short in shortfalls if (request := proposer.repair(*short))]
 
-            repairing = self._ask(round, True, repairs)
-            self._take_replies(repairing, sum(failure[3] for failure in failures), briefing)
+            missing = sum(short.missing for short in shortfalls)
+            self._take_replies(self._ask(round, True, repairs), missing, briefing)
         return bool(asked.requests)
 
     def _brief(self, round: int) -> Briefing:
@@ -85,17 +92,12 @@ class Loop:
                 round=round, repair=repair, requests=() if spent else tuple(requests(self._proposer))
             )
 
-        if isinstance(logged := self._journal.upcoming, Asked) and (logged.round, logged.repair) != (
-            round,
-            repair,
-        ):
-            raise self._journal.disagreement(f"the loop is in round {round}")
-        return self._journal.recall(Asked, fresh)
+        return self._journal.recall(
+            Asked, fresh, lambda asked: (asked.round, asked.repair) == (round, repair)
+        )
 
-    def _take_replies(
-        self, asked: Asked, wanted: int, briefing: Callable[[], Briefing]
-    ) -> list[tuple[Request, Reply, list[str], int]]:
-        """Screen what the replies hold. Returns each request that fell short, why, and by how many."""
+    def _take_replies(self, asked: Asked, wanted: int, briefing: Callable[[], Briefing]) -> list[Shortfall]:
+        """Screen what the replies hold."""
         replies = self._replies(asked, briefing)
         parsed = []
         for request, reply in zip(asked.requests, replies, strict=True):
@@ -104,7 +106,7 @@ class Loop:
             wanted -= len(parsed[-1][0])
         everything = [proposal for proposals, _ in parsed for proposal in proposals]
         considered = iter(self._screen.consider(everything, asked.round, self._study.log_threshold(more=1)))
-        failures = []
+        shortfalls = []
         for request, reply, (proposals, problems) in zip(asked.requests, replies, parsed, strict=True):
             missing = request.wanted - len(proposals)
             for _ in proposals:
@@ -116,21 +118,29 @@ class Loop:
                     problems.append(f"{screened.proposal.name}: {screened.standing.reason}")
                     missing += 1
             if problems and missing:
-                failures.append((request, reply, problems, missing))
-        return failures
+                shortfalls.append(Shortfall(request, reply, problems, missing))
+        return shortfalls
 
     def _replies(self, asked: Asked, briefing: Callable[[], Briefing]) -> list[Reply]:
-        """Requests that the log has not answered go out together; replies are logged in order."""
-        sent: dict[int, Future[Reply]] = {}
+        """Replies are logged as they come, so that a crash loses none, and read in the requests' order."""
+        unanswered, replies = dict(enumerate(asked.requests)), {}
 
-        def answered(position: int) -> Replied:
+        @cache
+        def arrivals() -> Iterator[tuple[int, Reply]]:
             assert self._proposer is not None
-            for later, request in list(enumerate(asked.requests))[position : position + CONCURRENT_REQUESTS]:
-                if later not in sent:
-                    sent[later] = _in_background(partial(self._proposer.send, request, briefing()))
-            return Replied(round=asked.round, request=position, reply=sent[position].result())
+            return dispatch(partial(self._proposer.send, briefing=briefing()), dict(unanswered))
 
-        return [self._journal.recall(Replied, partial(answered, n)).reply for n in range(len(asked.requests))]
+        def fresh() -> Replied:
+            position, reply = next(arrivals())
+            return Replied(round=asked.round, request=position, reply=reply)
+
+        while unanswered:
+            replied = self._journal.recall(
+                Replied, fresh, lambda logged: logged.round == asked.round and logged.request in unanswered
+            )
+            replies[replied.request] = replied.reply
+            del unanswered[replied.request]
+        return [replies[position] for position in sorted(replies)]
 
     def _open_bank(self, round: int, reserve: bool) -> None:
         bank = self._vault.open(round, reserve, self._study.bettors, self._journal.record)
@@ -141,22 +151,11 @@ class Loop:
         )
 
     def _review(self, round: int) -> None:
-        earlier, self._novelty = self._novelty, self._analyst.review(self._journal.run.patterns)
+        earlier, self._novelty = (
+            self._novelty,
+            self._analyst.review(self._journal.run.patterns, self._settings.min_lift),
+        )
         changed = {
             name: novelty for name, novelty in self._novelty.items() if earlier.get(name) is not novelty
         }
         self._journal.record(Reviewed(round=round, novelty=changed))
-
-
-def _in_background(send: Callable[[], Reply]) -> Future[Reply]:
-    """On a daemon thread, so that Ctrl-C need not wait for a slow endpoint."""
-    future: Future[Reply] = Future()
-
-    def work() -> None:
-        try:
-            future.set_result(send())
-        except BaseException as error:
-            future.set_exception(error)
-
-    Thread(target=work, daemon=True).start()
-    return future

@@ -55,6 +55,7 @@ def examine(
             profile = profile_sets(world, restrictions, units)
     except InvalidHypothesis as invalid:
         return invalid
+    world.keep(code, units, restrictions)
     recall = Recall(restrictions, units, world.used_up(units))
     significance = recall.significance()
     return Examination(
@@ -76,6 +77,7 @@ def bet(
         recall = Recall(world.restrict(code, units), units, world.used_up(units))
     except InvalidHypothesis as invalid:
         return invalid
+    world.keep(code, units, recall.restrictions)
     return recall.significance(), recall.mechanism(follows_clock)
 
 

@@ -1,11 +1,13 @@
 """What a task works on: a slice of the users, and the world that all slices share."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from agent.data.catalogue import Catalogue
 from agent.data.dataset import Histories, Ints, Outcomes
 from agent.data.restrictions import Restrictions
 from sandbox import Sandbox
+
+KEPT_RANKS = 12_000
 
 
 @dataclass(frozen=True)
@@ -14,6 +16,8 @@ class Units:
 
     histories: Histories
     folds: Ints
+    ranks: range | None = field(default=None, kw_only=True)
+    """Their places in the vault, if they came from one."""
 
     def __len__(self) -> int:
         return len(self.histories)
@@ -31,10 +35,25 @@ class World:
     catalogue: Catalogue
     few_repeats: bool
     seed: int
+    _kept: dict[str, dict[range, Restrictions]] = field(default_factory=dict, init=False)
 
     def restrict(self, code: str, units: Units) -> Restrictions:
         output = self.sandbox.run(code, units.histories)
         return Restrictions.from_output(self.catalogue, output, units.folds)
+
+    def keep(self, code: str, units: Units, restrictions: Restrictions) -> None:
+        """Remember sets that the findings are likely to ask for again."""
+        if units.ranks is not None and units.ranks.start < KEPT_RANKS:
+            self._kept.setdefault(code, {})[units.ranks] = restrictions
+
+    def restrict_again(self, code: str, units: Units) -> Restrictions:
+        """As `restrict`, but from kept sets if they cover these units. No bet ever uses it."""
+        wanted, pieces = units.ranks or range(0), []
+        for ranks, kept in sorted(self._kept.get(code, {}).copy().items(), key=lambda pair: pair[0].start):
+            if wanted and wanted.start in ranks:
+                pieces.append((kept, slice(wanted.start - ranks.start, wanted.stop - ranks.start)))
+                wanted = range(ranks.stop, wanted.stop)
+        return Restrictions.joined(pieces) if pieces and not wanted else self.restrict(code, units)
 
     def used_up(self, units: Units) -> Restrictions | None:
         """Each unit's own items, in a log where people rarely choose one again."""

@@ -51,13 +51,17 @@ class Vault:
 
     def histories(self, start: int, stop: int) -> Units:
         users = self._by_rank[start:stop]
-        return Units(self.population.histories.take(users), self._folds[users])
+        return Units(
+            self.population.histories.take(users), self._folds[users], ranks=range(start, start + len(users))
+        )
 
     def opened_units(self, start: int, stop: int) -> OpenUnits:
         if stop > self.opened:
             raise PermissionError(f"users ranked {self.opened} and later are sealed")
         users, seen = self._by_rank[start:stop], self.histories(start, stop)
-        return OpenUnits(seen.histories, seen.folds, self._outcomes.take(users), self._clock_runs[users])
+        return OpenUnits(
+            seen.histories, seen.folds, self._outcomes.take(users), self._clock_runs[users], ranks=seen.ranks
+        )
 
     def open(
         self, round: int, reserve: bool, bettors: list[str], record: Callable[[Opening], object]

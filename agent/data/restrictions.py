@@ -39,6 +39,16 @@ class Restrictions:
         return cls(catalogue, families, family_of_unit, set_of_unit)
 
     @classmethod
+    def joined(cls, pieces: "list[tuple[Restrictions, slice]]") -> "Restrictions":
+        families: list[Family] = []
+        numbers = []
+        for piece, units in pieces:
+            numbers.append(np.where(piece.in_scope, piece.family_of_unit + len(families), -1)[units])
+            families += piece.families
+        sets = np.concatenate([piece.set_of_unit[units] for piece, units in pieces])
+        return cls(pieces[0][0].catalogue, families, np.concatenate(numbers), sets)
+
+    @classmethod
     def own_items(cls, catalogue: Catalogue, histories: Histories) -> "Restrictions":
         family = Cells(catalogue.by_item, histories.offsets, histories.item)
         return cls(catalogue, [family], np.zeros(len(histories), np.int64), np.arange(len(histories)))

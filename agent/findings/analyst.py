@@ -18,8 +18,10 @@ from agent.units import World
 from agent.vault import Vault
 
 MAX_PANEL = 12_000
+MAX_CHOICES = 72_000
+"""The panel stops growing at MAX_PANEL users, or at this many of their choices."""
 MAX_MEASURED = 4_000
-GROWTH = 1.2
+GROWTH = 1.3
 """The panel takes in newly opened users once they would make it this much larger."""
 
 
@@ -31,7 +33,8 @@ class Analyst:
         self._baseline.fit(first)
         chosen = int(np.quantile(first.outcomes.sizes, 0.9, method="higher"))
         self._panel = Panel(shared, self._baseline, executor, chosen)
-        self._panel.add(first, world.seed)
+        self._capacity = min(MAX_PANEL, MAX_CHOICES // self._panel.chosen)
+        self._panel.add(vault.opened_units(0, min(vault.opened, self._capacity)), world.seed)
         self._plain = fitted(self._panel, {}, {}, passes=4)
         self._model = self._plain.copy()
         self._novelty: dict[str, Novelty] = {}
@@ -45,20 +48,27 @@ class Analyst:
         tried = {syntax_of(pattern.code) for pattern in earlier if pattern.verdict != "invalid"}
         return self._prospector.leads(self._model, tried, wanted)
 
-    def review(self, patterns: list[Pattern]) -> dict[str, Novelty]:
-        """A provisional view, on opened users, of every hypothesis that is certified or still in play."""
-        candidates = [Candidate(p.name, p.code) for p in patterns if p.certified or p.verdict == "undecided"]
-        grown = self._grow(self._vault.opened, GROWTH)
+    def review(self, patterns: list[Pattern], min_lift: float) -> dict[str, Novelty]:
+        """A provisional view, on opened users, of each hypothesis that is certified or may yet be."""
+        hopeful = [
+            p for p in patterns if p.certified or (p.verdict == "undecided" and (p.lift or 0) >= min_lift)
+        ]
+        candidates = [Candidate(p.name, p.code) for p in hopeful]
         known = {candidate.code for candidate in candidates} | set(self._panel.classes)
         for code in [code for code in self._model.covers if code not in known]:
             self._model.remove(code)
-        due = [candidate for candidate in candidates if grown or candidate.name not in self._novelty]
+        grown = self._grow(self._vault.opened, GROWTH)
+        due = [
+            candidate
+            for candidate, pattern in zip(candidates, hopeful, strict=True)
+            if candidate.name not in self._novelty
+            or (grown and (pattern.certified or pattern.restates is None))
+        ]
         # Rivals wait for the end: in the meantime the leads point to a rule's better, simpler forms.
         selection = Selection(self._panel, self._model, candidates, with_rivals=False)
         before = selection.chosen
-        if selection.extend(due):
-            selection.model.refit()
-            selection.prune(near=[c for c in selection.chosen if c not in before])
+        if selection.extend(due) or grown:
+            selection.prune(near=[c for c in selection.chosen if grown or c not in before])
         self._model, chosen = selection.model, selection.chosen
         names = {candidate.name for candidate in chosen} | {BASELINE}
         for candidate in candidates:
@@ -109,8 +119,8 @@ class Analyst:
         )
 
     def _grow(self, users: int, factor: float) -> bool:
-        users, size = min(users, MAX_PANEL), len(self._panel)
-        if users <= size or users < min(factor * size, MAX_PANEL):
+        users, size = min(users, self._capacity), len(self._panel)
+        if users <= size or users < min(factor * size, self._capacity):
             return False
         codes = [code for code in self._model.covers if code not in self._panel.classes]
         self._panel.add(self._vault.opened_units(size, users), self._world.seed)

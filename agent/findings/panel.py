@@ -16,7 +16,8 @@ from agent.units import OpenUnits, Units, World
 from sandbox import InvalidHypothesis
 
 MAX_CHOSEN = 24
-DRAWN = 48
+DRAWS_PER_CHOSEN = 8
+MIN_DRAWS = 32
 
 
 @dataclass(frozen=True)
@@ -34,8 +35,9 @@ class Panel:
         self._blocks: list[Block] = []
         self._covers: dict[str, Mask] = {}
         self.chosen = min(chosen, MAX_CHOSEN)
+        self._draws = max(DRAWS_PER_CHOSEN * self.chosen, MIN_DRAWS)
         self.parts: list[OpenUnits] = []
-        self.items: Ints = np.empty((0, self.chosen + DRAWN), np.int32)
+        self.items: Ints = np.empty((0, self.chosen + self._draws), np.int32)
         self.allowed: Mask = np.empty(self.items.shape, bool)
         self.classes: dict[str, Mask] = {}
         """The baseline's classes of pairs, by name."""
@@ -57,7 +59,7 @@ class Panel:
         place = np.arange(len(user)) - units.outcomes.offsets[user]
         chosen, keep = np.full((len(units), self.chosen), -1), place < self.chosen
         chosen[user[keep], place[keep]] = mixed[keep]
-        padded = np.hstack([chosen, self._baseline.draw(units.histories, DRAWN, bits)])
+        padded = np.hstack([chosen, self._baseline.draw(units.histories, self._draws, bits)])
         items = np.maximum(padded, 0).astype(np.int32)
         appraisal = self._baseline.appraise(units.histories, items)
 
@@ -72,7 +74,7 @@ class Panel:
         self.items = np.vstack([self.items, items])
         self.allowed = np.vstack([self.allowed, appraisal.allowed & (padded >= 0)])
         self.parts.append(units)
-        shared = self._executor.share(Units(units.histories, units.folds))
+        shared = self._executor.share(Units(units.histories, units.folds, ranks=units.ranks))
         self._blocks.append(Block(shared, self._executor.share(items), {}))
         self._covers = {}
 
@@ -90,6 +92,8 @@ class Panel:
 
 def cover(world: Shared[World], code: str, units: Shared[Units], items: Shared[Ints]) -> Mask:
     try:
-        return world.get().restrict(code, units.get()).contains(np.arange(len(units.get())), items.get())
+        return (
+            world.get().restrict_again(code, units.get()).contains(np.arange(len(units.get())), items.get())
+        )
     except InvalidHypothesis:
         return np.zeros(items.get().shape, bool)  # A simplification need not be valid code.

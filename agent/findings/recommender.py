@@ -88,7 +88,7 @@ def worth_of(
     units: OpenUnits,
     target: str,
 ) -> Worth:
-    findings = [(world.restrict(codes[name], units), weight) for name, weight in full.findings.items()]
+    findings = [(world.restrict_again(codes[name], units), weight) for name, weight in full.findings.items()]
     (plain_recall, plain_ndcg), (recall, ndcg) = (
         accuracy(rank(world, baseline, weights, sets, units, WORTH_TOP, target).items, units.outcomes)
         for weights, sets in ((plain, []), (full, findings))

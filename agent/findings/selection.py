@@ -42,6 +42,7 @@ class Selection:
     ) -> None:
         self._panel, self.model, self._with_rivals = panel, model, with_rivals
         self._candidates: dict[str, Candidate] = {}
+        self._choices = panel.allowed[:, : panel.chosen].copy()
         self._syntaxes: set[str] = set()
         self._enter(candidates)
 
@@ -97,9 +98,7 @@ class Selection:
         hits = self._hits(candidate)
         lent = [
             (
-                round(
-                    self.model.log_weights[other.code] * _association(hits, self._hits(other), self._panel), 9
-                ),
+                round(self.model.log_weights[other.code] * self._association(hits, self._hits(other)), 9),
                 other,
             )
             for other in self.chosen
@@ -122,10 +121,17 @@ class Selection:
         return swapped
 
     def _overlapping(self, candidate: Candidate) -> list[str]:
+        """The parts of the model whose hits go with this rule's, or against them, and so move with it."""
         hits, width = self._hits(candidate), self._panel.chosen
-        shared = {key: np.count_nonzero(hits & cover[:, :width]) for key, cover in self.model.covers.items()}
-        sizes = {key: np.count_nonzero(cover[:, :width]) for key, cover in self.model.covers.items()}
-        return [key for key in shared if key != candidate.code and shared[key] > 0.15 * sizes[key]]
+        others = {key: cover[:, :width] for key, cover in self.model.covers.items() if key != candidate.code}
+        return [
+            key for key, cover in others.items() if abs(self._association(cover & self._choices, hits)) > 0.1
+        ]
+
+    def _association(self, first: Mask, second: Mask) -> float:
+        """How much more of `first`'s hits are `second`'s than of all choices."""
+        among_all = np.count_nonzero(second) / max(np.count_nonzero(self._choices), 1)
+        return float(np.count_nonzero(first & second) / max(np.count_nonzero(first), 1) - among_all)
 
     def _shared_hits(self, first: Candidate, second: Candidate) -> float:
         hits = self._hits(first)
@@ -155,11 +161,4 @@ class Selection:
         return self._panel.covers([candidate.code])[0]
 
     def _hits(self, candidate: Candidate) -> Mask:
-        width = self._panel.chosen
-        return self.cover(candidate)[:, :width] & self._panel.allowed[:, :width]
-
-
-def _association(first: Mask, second: Mask, panel: Panel) -> float:
-    """How much more of `first`'s hits are `second`'s than of all choices."""
-    among_all = np.count_nonzero(second) / max(np.count_nonzero(panel.allowed[:, : panel.chosen]), 1)
-    return float(np.count_nonzero(first & second) / max(np.count_nonzero(first), 1) - among_all)
+        return self.cover(candidate)[:, : self._panel.chosen] & self._choices

@@ -1,0 +1,121 @@
+"""How many hidden rules each method finds, and how much else it reports.
+
+    python -m benchmarks.discovery --seeds 100 101 --methods search blind mlxtend pysubgroup
+
+A report matches a rule if their (user, item) pairs have a popularity-weighted Jaccard index of at least
+one half. Seeds under 100 are for development; report on the others.
+"""
+
+import argparse
+import tempfile
+import time
+from contextlib import closing
+from dataclasses import replace
+from itertools import islice
+from pathlib import Path
+
+import numpy as np
+
+from agent import session
+from agent.data.catalogue import Catalogue
+from agent.data.neighbours import folds_of
+from agent.data.restrictions import Restrictions
+from agent.order import Order
+from agent.proposers.embedded import EmbeddedProposer
+from agent.proposers.listed import ListingProposer
+from agent.proposers.search import SearchProposer, random_rules, untried
+from benchmarks import rule_miners
+from benchmarks.hidden_worlds import JUDGED_USERS, hidden_world, overlap
+from sandbox import Interpreter, Sandbox
+
+MATCH = 0.5
+
+
+class Blind(ListingProposer):
+    def hypotheses(self, briefing):
+        codes = (rule.code for rule in random_rules(briefing.grammar, briefing.seed, briefing.round))
+        return [{"code": code} for code in islice(untried(codes, briefing), briefing.wanted)]
+
+
+class EmbeddedWithoutFeedback(EmbeddedProposer):
+    def requests(self, briefing):
+        return super().requests(replace(briefing, leads=(), earlier=()))
+
+
+PROPOSERS = {
+    "search": SearchProposer,
+    "blind": Blind,
+    "embedded": lambda: EmbeddedProposer(None, print),
+    "embedded-blind": lambda: EmbeddedWithoutFeedback(None, print),
+}
+MINERS = {"mlxtend": rule_miners.association_rules, "pysubgroup": rule_miners.subgroups}
+
+
+def discover(world, proposer, **settings):
+    """The seconds that the loop took, its findings, and each one's overlap with each hidden rule."""
+    order = Order.of(world.events, world.items, world.users, proposer="search", quiet=True, report=False, **settings)
+    began = time.perf_counter()
+    with tempfile.TemporaryDirectory() as folder, closing(proposer):
+        findings = session.start(Path(folder), order, proposer).findings
+    seconds = time.perf_counter() - began
+
+    population = order.load().population
+    judged, catalogue = np.arange(min(JUDGED_USERS, len(world.users))), Catalogue(population)
+    sandbox = Sandbox(Interpreter.local(), population.item_ids, population.item_columns)
+    overlaps = np.zeros((len(findings), len(world.rules)))
+    for row, finding in zip(overlaps, findings, strict=True):
+        output = sandbox.run(finding.code, population.histories.take(judged))
+        sets = Restrictions.from_output(catalogue, output, folds_of(population)[judged])
+        cover = sets.contains(judged, np.arange(catalogue.size))
+        row[:] = [overlap(cover, rule.cover, world.popularity) for rule in world.rules]
+    return seconds, findings, overlaps
+
+
+def tally(overlaps):
+    """Hidden rules, those found, reports, those that match nothing, and those that repeat a match."""
+    matches = overlaps >= MATCH
+    found, unmatched = int(matches.any(axis=0).sum()), int((~matches.any(axis=1)).sum())
+    return matches.shape[1], found, len(matches), unmatched, max(len(matches) - unmatched - found, 0)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("--seeds", type=int, nargs="+", default=range(100, 108))
+    parser.add_argument("--methods", nargs="+", choices=[*PROPOSERS, *MINERS], default=["search", "blind", *MINERS])
+    parser.add_argument("--rounds", type=int, default=20)
+    parser.add_argument("--per-round", type=int, default=4)
+    parser.add_argument("--misses", action="store_true", help="list missed rules and unmatched findings")
+    flags = parser.parse_args()
+    totals = {method: np.zeros(6) for method in flags.methods}
+    for seed in flags.seeds:
+        world = hidden_world(seed)
+        for method in flags.methods:
+            if method in MINERS:
+                seconds, overlaps = MINERS[method](world)
+            else:
+                sizes = {"rounds": flags.rounds, "per_round": flags.per_round}
+                seconds, findings, overlaps = discover(world, PROPOSERS[method](), **sizes)
+                if flags.misses:
+                    _list_misses(world, findings, overlaps)
+            totals[method] += (*tally(overlaps), seconds)
+            print(f"seed {seed}, {method}: {tally(overlaps)} in {seconds:.0f} s", flush=True)
+    print("\n| Method | Rules found | Reports | Match no rule | Redundant | Seconds a world |")
+    print("| --- " * 6 + "|")
+    for method, (rules, found, reports, unmatched, redundant, seconds) in totals.items():
+        print(
+            f"| {method} | {found:.0f} of {rules:.0f} ({found / rules:.0%}) | {reports:.0f} | {unmatched:.0f} "
+            f"({unmatched / max(reports, 1):.0%}) | {redundant:.0f} | {seconds / len(flags.seeds):.0f} |"
+        )
+
+
+def _list_misses(world, findings, overlaps):
+    for rule, best in zip(world.rules, overlaps.max(axis=0, initial=0), strict=True):
+        if best < MATCH:
+            print(f"  missed: {rule.text}, lift {rule.lift:.1f}, scope {rule.scope_share:.0%}, overlap {best:.2f}")
+    for finding, best in zip(findings, overlaps.max(axis=1), strict=True):
+        if best < MATCH:
+            print(f"  unmatched: {finding.name}, added lift {finding.added_lift:.2f}, overlap {best:.2f}")
+
+
+if __name__ == "__main__":
+    main()
