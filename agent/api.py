@@ -9,14 +9,16 @@ from typing import Any
 
 from agent import session
 from agent.data.load import load
+from agent.events import Started
 from agent.folder import locked, new_folder
 from agent.inputs import logged_sources
-from agent.journal import load_run
+from agent.journal import begin_again, load_run
 from agent.order import Means, Order, means_for
 from agent.proposers.address import public_url
 from agent.proposers.base import Proposer
 from agent.proposers.choose import make_proposer
 from agent.state import Run
+from agent.terminal import progress
 
 
 def run(
@@ -42,17 +44,20 @@ def resume_run(
     path: str | Path, events: Any = None, items: Any = None, users: Any = None, **options: Any
 ) -> Run:
     """Finish a run that was stopped. Name the data only if it has moved, or was in data frames."""
-    logged = load_run(path)
-    started, means = logged.started, means_for(logged.started, options)
-    means = replace(means, max_tokens=means.max_tokens or started.provenance.max_tokens)
-    url, exported = started.provenance.base_url, os.environ.get("OPENAI_BASE_URL", "")
-    with suppress(ValueError):
-        url = exported if exported and public_url(exported) == url else url  # The log holds no credentials.
-    with locked(logged.path):
+    folder = load_run(path).path
+    with locked(folder):
+        logged = load_run(folder)
+        started = _with_model_corrected(logged, options.get("model"))
+        means = means_for(started, options)
+        means = replace(means, max_tokens=means.max_tokens or started.provenance.max_tokens)
         asking_ended = any(event.event == "opening" and event.reserve for event in logged.events)
         settings = started.settings.model_copy(update={"proposer": "files"} if asking_ended else {})
-        with closing(make_proposer(settings, means.base_url or url, [])) as proposer:
-            return _follow(logged, (events, items, users), proposer, means)
+        with closing(make_proposer(settings, means.base_url or _logged_url(started), [])) as proposer:
+            if started != logged.started:
+                begin_again(folder, started)
+            if not means.quiet:
+                progress(f"Resuming {folder}: checking its {len(logged.events)} events first.")
+            return _follow(folder, started, (events, items, users), proposer, means)
 
 
 def replay_run(
@@ -60,10 +65,29 @@ def replay_run(
 ) -> Run:
     """Recompute a run from its log and data, with no model. Raises UserError at the first disagreement."""
     logged = load_run(path)
-    return _follow(logged, (events, items, users), None, means_for(logged.started, options))
+    means = means_for(logged.started, options)
+    return _follow(logged.path, logged.started, (events, items, users), None, means)
 
 
-def _follow(logged: Run, named: tuple[Any, Any, Any], proposer: Proposer | None, means: Means) -> Run:
-    started = logged.started
+def _follow(
+    folder: Path, started: Started, named: tuple[Any, Any, Any], proposer: Proposer | None, means: Means
+) -> Run:
     dataset = load(logged_sources(started, *named), started.data_options, started.settings.seed)
-    return session.follow(logged.path, started, dataset, proposer, means)
+    return session.follow(folder, started, dataset, proposer, means)
+
+
+def _with_model_corrected(logged: Run, model: str | None) -> Started:
+    """A misspelt model stops a run at its first request. Until one has answered, the name may change."""
+    started = logged.started
+    if not model or not started.settings.model or any(event.event == "replied" for event in logged.events):
+        return started
+    return started.model_copy(update={"settings": started.settings.model_copy(update={"model": model})})
+
+
+def _logged_url(started: Started) -> str | None:
+    """The log holds no credentials, so take them from the environment if it names the same endpoint."""
+    url, exported = started.provenance.base_url, os.environ.get("OPENAI_BASE_URL", "")
+    with suppress(ValueError):
+        if exported and public_url(exported) == url:
+            return exported
+    return url

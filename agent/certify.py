@@ -12,7 +12,7 @@ from agent.terminal import printable
 
 def add_flags(parser: ArgumentParser) -> None:
     parser.add_argument(
-        "files", nargs="+", metavar="FILE.py", help="each defines apply(x), and perhaps in_scope(x)"
+        "files", nargs="*", metavar="FILE.py", help="each defines apply(x), and perhaps in_scope(x)"
     )
     parser.add_argument(
         "--method", choices=["sequential", "paper"], help="paper is the published Algorithm 1"
@@ -24,6 +24,9 @@ def add_flags(parser: ArgumentParser) -> None:
 
 def execute(flags: dict[str, Any]) -> None:
     as_json, files = flags.pop("json", False), flags.pop("files")
+    if "events" in flags:  # --events takes every word after it, the hypotheses too.
+        files += [path for path in flags["events"] if path.endswith(".py")]
+        flags["events"] = [path for path in flags["events"] if path not in files] or None
     if flags.pop("method", None) == "paper":
         from agent.paper_method import certify_by_paper
         from agent.state import as_json_list

@@ -8,6 +8,7 @@ import pickle
 import shutil
 import tempfile
 from collections.abc import Callable, Iterable
+from concurrent.futures import CancelledError
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import count
@@ -51,9 +52,13 @@ class Cluster:
             ) from None
         try:
             self._client = Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
-            self._client.wait_for_workers(1, timeout=WORKER_SECONDS)
         except (OSError, ValueError) as error:
-            raise UserError(f"No Dask scheduler with a worker answers at {address}: {error}") from None
+            raise UserError(f"No Dask scheduler answers at --cluster {address}: {error}") from None
+        try:
+            self._client.wait_for_workers(1, timeout=WORKER_SECONDS)
+        except TimeoutError:
+            self._client.close()
+            raise UserError(f"The scheduler has no worker. Start one: dask worker {address}") from None
         self.workers: int = sum(self._client.nthreads().values())
         self._folder, self._names = folder.resolve(), count()
         self._spool: Path | None = None
@@ -67,13 +72,16 @@ class Cluster:
 
     def map(self, task: Callable[..., T], calls: Iterable[tuple[Any, ...]]) -> list[T]:
         from distributed import KilledWorker
+        from distributed.client import ClosedClientError
 
-        # One future for each call, never merged, and each result is gathered exactly once.
-        futures = [self._client.submit(task, *arguments, pure=False) for arguments in calls]
         try:
+            # One future for each call, never merged, and each result is gathered exactly once.
+            futures = [self._client.submit(task, *arguments, pure=False) for arguments in calls]
             results: list[T] = self._client.gather(futures)
         except KilledWorker as error:
             raise UserError(f"Workers keep dying on one task; give them more memory. {error}") from None
+        except (CancelledError, ClosedClientError, OSError) as error:
+            raise UserError(f"The Dask cluster was lost ({error!r:.200}). Start it again.") from None
         return results
 
     def close(self) -> None:

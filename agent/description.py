@@ -27,8 +27,8 @@ def describe(**flags: Any) -> str:
     population = dataset.population
     users = len(population.user_ids)
     lines = [
-        f"{users:,} users, {len(population.item_ids):,} items, {len(population.histories.item):,} history events, "
-        f"{len(dataset.outcomes.item):,} held-out items",
+        f"{users:,} users, {len(population.item_ids):,} items, "
+        f"{len(population.histories.item):,} history events, {len(dataset.outcomes.item):,} held-out items",
         "",
         "How the data was read",
         *(f"  {topic}: {choice}" for topic, choice in population.choices.items()),

@@ -52,7 +52,7 @@ class Started(Record):
 
 
 class Asked(Record):
-    """A round's requests, logged before they are sent. None means that the proposing has ended."""
+    """A round's requests, logged before they are sent. If a round asks nothing, the proposing has ended."""
 
     event: Literal["asked"] = "asked"
     round: int
@@ -64,7 +64,7 @@ class Replied(Record):
     event: Literal["replied"] = "replied"
     round: int
     request: int
-    """The position in the latest `asked`."""
+    """The position in the latest `asked`. Replies are logged in the order of their arrival."""
     reply: Reply
 
 

@@ -10,7 +10,7 @@ from filelock import FileLock, Timeout
 
 from agent.errors import UserError
 from agent.files import replacing
-from agent.journal import LOG, PATTERNS
+from agent.journal import LOG, PATTERNS, holds_events
 from agent.terminal import progress
 from sandbox import Interpreter
 
@@ -25,9 +25,7 @@ def new_folder(out: str | Path | None) -> Path:
     folder = Path(out).expanduser()
     if folder.exists() and not folder.is_dir():
         raise UserError(f"--out {folder} is a file. Name a folder.")
-    # A log without one whole line is from a process that died before its run began.
-    begun = (folder / LOG).is_file() and b"\n" in (folder / LOG).read_bytes()
-    if begun or (folder / PATTERNS).exists() or (folder / REPORT).exists():
+    if holds_events(folder / LOG) or (folder / PATTERNS).exists() or (folder / REPORT).exists():
         raise UserError(
             f"{folder} already holds a run. Name another --out, or finish it with --resume {folder}."
         )
@@ -37,12 +35,17 @@ def new_folder(out: str | Path | None) -> Path:
 @contextmanager
 def locked(folder: Path) -> Iterator[None]:
     """The system frees the lock however the process ends."""
-    folder.mkdir(parents=True, exist_ok=True)
     try:
+        folder.mkdir(parents=True, exist_ok=True)
         lock = FileLock(folder / ".lock").acquire(timeout=0)
     except Timeout:
         raise UserError(f"Another process is writing {folder}. Wait for it to end, or stop it.") from None
+    except OSError as error:
+        raise UserError(f"Cannot write to {folder}: {error.strerror or error}. Use another folder.") from None
     with lock:
+        for name in (INTERPRETER, LOG, PATTERNS):
+            for partial in folder.glob(f".{name}.*.partial"):  # What a killed writer left.
+                partial.unlink()
         yield
 
 

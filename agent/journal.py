@@ -22,6 +22,7 @@ from agent.state import Run
 
 LOG = "run.jsonl"
 PATTERNS = "patterns.json"
+FIRST_BYTES = b'{"previous":"",'
 TOLERANCE = 1e-9
 E = TypeVar("E", bound=Event)
 
@@ -42,18 +43,9 @@ def read_log(folder: Path) -> tuple[list[tuple[Event, str]], int]:
     *lines, _ = path.read_bytes().split(b"\n")
     logged: list[tuple[Event, str]] = []
     for number, text in enumerate(lines, 1):
-        try:
-            line = Line.model_validate_json(text)
-        except ValidationError as error:
-            first = error.errors()[0]
-            if first["loc"][-1:] == ("format",):
-                raise UserError(
-                    f"{path} has format {first['input']}, not {FORMAT}. Upgrade nxn-discover."
-                ) from None
-            raise Disagreement(f"Line {number} of {path} is damaged: {first['msg']}.") from None
-        if line.previous != (logged[-1][1] if logged else "") or isinstance(line.data, Started) != (
-            number == 1
-        ):
+        line = _parsed(text, number, path)
+        previous = logged[-1][1] if logged else ""
+        if line.previous != previous or isinstance(line.data, Started) != (number == 1):
             before = f"line {number - 1} ({logged[-1][0].event})" if logged else "the start"
             raise Disagreement(
                 f"The hash chain of {path} breaks between {before} and line {number} ({line.data.event}): "
@@ -66,10 +58,39 @@ def read_log(folder: Path) -> tuple[list[tuple[Event, str]], int]:
     return logged, sum(len(text) + 1 for text in lines)
 
 
+def _parsed(text: bytes, number: int, path: Path) -> Line:
+    try:
+        return Line.model_validate_json(text)
+    except ValidationError as error:
+        faults = error.errors()
+    for fault in faults:
+        if fault["loc"] == ("data", "started", "format"):
+            raise UserError(
+                f"{path} has format {fault['input']!r:.20}, and this version reads {FORMAT}. "
+                "Use the version of nxn-discover that its first line names."
+            )
+    raise Disagreement(f"Line {number} of {path} is damaged: {faults[0]['msg']:.200}.")
+
+
+def holds_events(log: Path) -> bool:
+    """False if there is no file, or only the torn first line of a process that died as it began."""
+    if not log.exists():
+        return False
+    with log.open("rb") as file:
+        first = file.readline()
+    return first.endswith(b"\n") or not FIRST_BYTES.startswith(first[: len(FIRST_BYTES)])
+
+
+def begin_again(folder: Path, started: Started) -> None:
+    """Put a new first line in place of a log that holds no reply, and so nothing to lose."""
+    write_atomically(folder / LOG, Line(previous="", data=started).model_dump_json().encode() + b"\n")
+
+
 def load_run(path: str | Path) -> Run:
     """The typed events and the patterns of a run, finished or not. It needs no data."""
     run = Run(run_folder(path))
-    for event, run.seal in read_log(run.path)[0]:  # noqa: B020
+    for event, seal in read_log(run.path)[0]:
+        run.seal = seal
         try:
             run.add(event)
         except KeyError as name:
@@ -95,12 +116,12 @@ class Journal:
         """The next logged event that the loop has not yet reached."""
         return self._pending[0][0] if self._pending else None
 
-    def recall(self, kind: type[E], produce: Callable[[], E]) -> E:
+    def recall(self, kind: type[E], produce: Callable[[], E], fits: Callable[[E], bool]) -> E:
         """Take an event from outside, such as a reply, from the log if it is there."""
-        if isinstance(logged := self.upcoming, kind):
+        if isinstance(logged := self.upcoming, kind) and fits(logged):
             return self.record(logged)
         if logged is not None:
-            raise self.disagreement(f"a {kind.__name__.lower()} event should stand here")
+            raise self.disagreement(f"the loop's next {kind.__name__.lower()} event should stand here")
         if not self._writing:
             raise EndOfLog
         return self.record(produce())
@@ -158,8 +179,6 @@ def first_difference(logged: Any, computed: Any, path: str = "") -> str | None:
         agree = math.isclose(logged, computed, rel_tol=TOLERANCE, abs_tol=TOLERANCE)
     else:
         agree = logged == computed
-    return (
-        None
-        if agree
-        else f"{path[1:]} is {json.dumps(logged):.120}, but recomputing gives {json.dumps(computed):.120}"
-    )
+    if agree:
+        return None
+    return f"{path[1:]} is {json.dumps(logged):.120}, but recomputing gives {json.dumps(computed):.120}"

@@ -1,6 +1,7 @@
 """What was asked for, checked before any work begins."""
 
 from dataclasses import dataclass, fields
+from pathlib import Path
 from typing import Any
 
 from agent.data.dataset import Dataset
@@ -64,6 +65,8 @@ class Order:
 def _sorted_out(options: dict[str, Any]) -> tuple[dict[str, Any], Means, dict[str, Any]]:
     """The keywords, as data options, means and settings."""
     given = {name: value for name, value in options.items() if value is not None}
+    if isinstance(given.get("model"), Path):
+        given["model"] = str(given["model"])
     reading = {name: given.pop(name) for name in DataOptions.model_fields if name in given}
     means = Means(**{field.name: given.pop(field.name) for field in fields(Means) if field.name in given})
     return reading, means, given

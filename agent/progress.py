@@ -45,19 +45,16 @@ class Progress:
                 self._bettors = event.bettors
                 return [f"Opening the reserve of {event.users:,} users"] if event.reserve else []
             case Judged():
-                standings = {name: event.judgements[name].standing for name in self._bettors}
                 return [
-                    f"  verdict   {name:.60}: {PLAIN_VERDICTS[standing.verdict]}, lift {standing.lift or 0:.2f}"
-                    for name, standing in standings.items()
-                    if standing.verdict != "undecided"
+                    f"  verdict   {name:.60}: {PLAIN_VERDICTS[now.verdict]}, lift {now.lift or 0:.2f}"
+                    for name, judgement in event.judgements.items()
+                    if name in self._bettors and (now := judgement.standing).verdict != "undecided"
                 ]
         return []
 
     def _time_left(self, rounds: int) -> str:
         self._round_starts.append(time.monotonic())
-        starts = (
-            self._round_starts[1:] if len(self._round_starts) > 2 else self._round_starts
-        )  # Skips set-up.
+        starts = self._round_starts[len(self._round_starts) > 2 :]  # The first round includes set-up.
         if len(starts) < 2:
             return ""
         minutes, seconds = divmod(round(rounds * (starts[-1] - starts[0]) / (len(starts) - 1)), 60)

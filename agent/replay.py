@@ -21,8 +21,6 @@ def execute(flags: dict[str, Any]) -> None:
     print(
         f"All {len(run.events)} events agree: {len(run.patterns)} hypotheses, {len(run.certified)} certified."
     )
-    if not run.finished:
-        print("The run is unfinished, or its log was cut short. `nxn discover --resume` finishes it.")
     print(f"Log seal: {run.seal}")
 
 

@@ -16,7 +16,7 @@ from agent.events import Provenance, Started
 from agent.executor import Executor, Threads
 from agent.folder import interpreter_of, keep_interpreter, locked, new_folder
 from agent.ground import Ground, Survey
-from agent.journal import PATTERNS, Disagreement, EndOfLog, Journal
+from agent.journal import LOG, PATTERNS, Disagreement, EndOfLog, Journal, holds_events
 from agent.loop import Loop
 from agent.order import Means, Order
 from agent.progress import Progress
@@ -25,7 +25,7 @@ from agent.proposers.base import Proposer
 from agent.settings import Settings
 from agent.state import Run
 from agent.terminal import progress
-from sandbox import Interpreter
+from sandbox import Interpreter, SandboxError
 
 VERSIONED = ("nxn-discover", "numpy", "scipy", "duckdb", "pyarrow", "wasmtime", "componentize-py", "openai")
 
@@ -47,11 +47,11 @@ def start(folder: Path, order: Order, proposer: Proposer) -> Run:
     )
     with closing(_executor(means, folder)) as executor, locked(folder):
         new_folder(folder)  # Another process may have taken it while the data was read.
-        keep_interpreter(folder, interpreter)
-        journal = Journal(folder, fresh=True, writing=True, watch=Progress(means.quiet))
-        journal.record(_started(survey, settings, options, provenance))
-        ground = Ground.on(survey, interpreter, settings.seed)
-        return _finish(ground, journal, executor, proposer, means)
+        with _resumable(folder):
+            keep_interpreter(folder, interpreter)
+            journal = Journal(folder, fresh=True, writing=True, watch=Progress(means.quiet))
+            journal.record(_started(survey, settings, options, provenance))
+            return _finish(Ground.on(survey, interpreter, settings.seed), journal, executor, proposer, means)
 
 
 def follow(folder: Path, started: Started, dataset: Dataset, proposer: Proposer | None, means: Means) -> Run:
@@ -67,46 +67,60 @@ def follow(folder: Path, started: Started, dataset: Dataset, proposer: Proposer 
     journal = Journal(folder, fresh=False, writing=proposer is not None, watch=Progress(means.quiet))
     journal.record(_started(survey, settings, options, started.provenance))
     with closing(_executor(means, folder)) as executor:
-        if proposer is not None:
+        if proposer is None:
+            return _replay(ground, journal, executor)
+        with _resumable(folder):
             return _finish(ground, journal, executor, proposer, means)
-        try:
-            Loop(ground, settings, journal, executor, None).run()
-        except EndOfLog:
-            return journal.run
-    if journal.upcoming is not None:
-        raise journal.disagreement("the run had finished")
-    if (folder / PATTERNS).exists() and (folder / PATTERNS).read_text("utf-8") != journal.run.patterns_json():
+
+
+def _replay(ground: Ground, journal: Journal, executor: Executor) -> Run:
+    run, patterns = journal.run, journal.run.path / PATTERNS
+    try:
+        Loop(ground, run.started.settings, journal, executor, None).run()
+    except EndOfLog:
+        # Nothing tells a stopped run from a log whose last lines were cut off, so neither passes.
+        raise UserError(
+            f"All {len(run.events)} events agree, but the log ends before the run does: it was stopped, "
+            f"or cut short. Finish it with: {_resume_command(run.path)}"
+        ) from None
+    if patterns.exists() and patterns.read_text("utf-8", "replace") != run.patterns_json():
         raise Disagreement(
-            f"{folder / PATTERNS} is not what the log gives. `nxn discover --resume` writes it again."
+            f"{patterns} is not what the log gives. Write it again with: {_resume_command(run.path)}"
         )
-    return journal.run
+    return run
 
 
 def _finish(ground: Ground, journal: Journal, executor: Executor, proposer: Proposer, means: Means) -> Run:
-    with _resumable(journal.run.path):
-        Loop(ground, journal.run.started.settings, journal, executor, proposer, means.max_tokens).run()
-        if means.report:
-            from agent.reporting.page import write_report
+    Loop(ground, journal.run.started.settings, journal, executor, proposer, means.max_tokens).run()
+    if means.report:
+        from agent.reporting.page import write_report
 
-            write_report(journal.run)
+        write_report(journal.run)
     return journal.run
+
+
+def _resume_command(folder: Path) -> str:
+    return f"nxn discover --resume {shlex.quote(str(folder))}"
 
 
 @contextmanager
 def _resumable(folder: Path) -> Iterator[None]:
-    remedy = f"Nothing is lost. Go on with: nxn discover --resume {shlex.quote(str(folder))}"
+    def remedy() -> str:
+        if not holds_events(folder / LOG):
+            return "The run had not begun: start it again."
+        return f"Nothing is lost. Go on with: {_resume_command(folder)}"
+
     try:
         yield
     except Disagreement:
         raise
-    except UserError as error:
-        raise UserError(f"{error}\n{remedy}") from None
+    except (UserError, SandboxError) as error:
+        raise UserError(f"{error}\n{remedy()}") from None
     except OSError as error:
-        raise UserError(
-            f"Cannot write to {folder}: {error.strerror or error}. Make room.\n{remedy}"
-        ) from None
+        cause = error.strerror or error
+        raise UserError(f"Cannot write to {folder}: {cause}. Make room, or move it.\n{remedy()}") from None
     except KeyboardInterrupt:
-        raise KeyboardInterrupt(remedy) from None
+        raise KeyboardInterrupt(remedy()) from None
 
 
 def _started(survey: Survey, settings: Settings, options: DataOptions, provenance: Provenance) -> Started:

@@ -18,7 +18,7 @@ def with_config(typed: dict[str, Any], command: str, parsers: Mapping[str, Argum
     """One file serves every command: each takes the keys that it has a flag for."""
     if "config" not in typed:
         return typed
-    path = Path(typed.pop("config"))
+    path = Path(typed.pop("config")).expanduser()
     try:
         table = tomllib.loads(path.read_text("utf-8-sig"))
     except (OSError, ValueError) as error:
@@ -42,15 +42,21 @@ def _flags(parser: ArgumentParser) -> dict[str, Action]:
 
 def _checked(flag: Action, value: Any, path: Path) -> Any:
     if flag.nargs == 0:
-        return bool(value)
+        if not isinstance(value, bool):
+            raise UserError(f"{path}: {flag.dest} cannot be {value!r:.60}. Write true or false, unquoted.")
+        return value
     many = flag.nargs == "+" or flag.dest == "derive"
     convert: Any = flag.type or str
+    entries = value if isinstance(value, list) else [value]
+    plain = not any(isinstance(entry, bool | dict | list) for entry in entries)
     try:
-        values = [convert(str(entry)) for entry in (value if isinstance(value, list) else [value])]
+        values = [convert(str(entry)) for entry in entries] if plain else []
     except ValueError:
         values = []
     if not values or (values[1:] and not many) or (flag.choices and values[0] not in flag.choices):
-        raise UserError(f"{path}: {flag.dest} cannot be {value!r:.60}. It is {flag.help}.")
-    if flag.dest in PATHS:
+        raise UserError(
+            f"{path}: {flag.dest} cannot be {value!r:.60}. See --{flag.dest.replace('_', '-')} in --help."
+        )
+    if flag.dest in PATHS or (flag.dest == "model" and values[0].lower().endswith(".gguf")):
         values = [str(path.parent / Path(entry).expanduser()) for entry in values]
     return values if many else values[0]

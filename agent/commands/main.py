@@ -14,6 +14,14 @@ COMMANDS = ("discover", "certify", "describe", "replay", "report", "recommend", 
 
 
 def main(command: str | None = None) -> int:
+    try:
+        return _dispatch(([command] if command else []) + sys.argv[1:])
+    except KeyboardInterrupt as interrupt:
+        progress(f"\nStopped. {interrupt}")
+        return 130
+
+
+def _dispatch(words: list[str]) -> int:
     """Each command is a module of `agent` with a docstring, `add_flags(parser)` and `execute(flags)`."""
     top = ArgumentParser(prog="nxn", description="Find what drives your users' next choices, and certify it.")
     commands = top.add_subparsers(dest="command", required=True, metavar="COMMAND")
@@ -24,7 +32,7 @@ def main(command: str | None = None) -> int:
         )
         module.add_flags(parser)
         parser.add_argument("--config", metavar="FILE", help="a TOML file of these flags; typed flags win")
-    arguments = vars(top.parse_args(([command] if command else []) + sys.argv[1:]))
+    arguments = vars(top.parse_args(words))
     name = arguments.pop("command")
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
@@ -47,7 +55,4 @@ def main(command: str | None = None) -> int:
     except MemoryError:
         progress("error: out of memory. Narrow the log with --where, or use a larger machine.")
         return 1
-    except KeyboardInterrupt as interrupt:
-        progress(f"\nStopped. {interrupt}")
-        return 130
     return 0

@@ -12,6 +12,8 @@ from agent.errors import UserError
 from agent.proposers.base import Reply, Request
 from agent.proposers.replies import MAX_CODE, MAX_REPLY
 
+MAX_HYPOTHESES = 1000
+
 
 class ListingProposer(ABC):
     claim_by: Literal["user", "code"] = "code"
@@ -49,9 +51,11 @@ def read_hypotheses(given: Iterable[str | Path] | Mapping[str, str]) -> list[tup
     if isinstance(given, Mapping):
         hypotheses = list(given.items())
     else:
-        hypotheses = [_read(Path(path)) for path in ([given] if isinstance(given, str | Path) else given)]
+        hypotheses = [_read(path) for path in ([given] if isinstance(given, str | Path) else given)]
     if not hypotheses:
-        raise UserError("There is no hypothesis to test. Name at least one.")
+        raise UserError("There is no hypothesis to test. Name at least one .py file.")
+    if len(hypotheses) > MAX_HYPOTHESES:
+        raise UserError(f"At most {MAX_HYPOTHESES:,} hypotheses can be tested at a time.")
     for name, code in hypotheses:
         if not isinstance(code, str) or len(code) > MAX_CODE:
             raise UserError(f"Hypothesis {name} must be source code of at most {MAX_CODE:,} characters.")
@@ -60,7 +64,10 @@ def read_hypotheses(given: Iterable[str | Path] | Mapping[str, str]) -> list[tup
     return [(str(name), code if code.strip() else "# empty") for name, code in hypotheses]
 
 
-def _read(path: Path) -> tuple[str, str]:
+def _read(given: object) -> tuple[str, str]:
+    if not isinstance(given, str | Path) or "\n" in str(given):
+        raise UserError("Give hypotheses as paths of .py files, or as a dict from names to source code.")
+    path = Path(given).expanduser()
     if not path.is_file():
         raise UserError(f"No hypothesis file at {path}. Give the path of a .py file that defines apply(x).")
     if path.stat().st_size > MAX_REPLY:

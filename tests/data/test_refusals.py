@@ -1,12 +1,10 @@
 """Input that cannot be read, or could be read in two ways, gets a message with the cause or the remedy."""
 
-import argparse
 from pathlib import Path
 
 import pandas as pd
 import pytest
 
-from agent.commands.data_flags import add_data_flags, given_data
 from agent.data.limits import MAX_CELL_CHARACTERS, MAX_COLUMNS, MAX_EVENTS_PER_USER, MAX_LINE_BYTES
 from agent.data.options import DataOptions, Sources
 from agent.errors import UserError
@@ -109,23 +107,9 @@ def test_sql_reaches_only_its_own_row(tmp_path, sql):
     assert not (tmp_path / "written").exists()
 
 
-def given(*flags):
-    parser = argparse.ArgumentParser()
-    add_data_flags(parser)
-    assert "--time-format" in parser.format_help()
-    return given_data(parser.parse_args(flags))
-
-
-def test_flags_become_sources_and_options_that_survive_json():
-    sources, fields = given("--events", "a.csv", "b*.csv", "--derive", "x=1", "--min-gap", "1h")
-    assert sources.paths() == {"events": [str(Path.cwd() / "a.csv"), str(Path.cwd() / "b*.csv")]}
-    assert fields == {"derive": ["x=1"], "min_gap": "1h"}
-    options = DataOptions(**fields)
+def test_sources_and_options_survive_json():
+    paths = Sources(["a.csv", "b*.csv"]).paths()
+    assert paths == {"events": [str(Path.cwd() / "a.csv"), str(Path.cwd() / "b*.csv")]}
+    options = DataOptions(derive=["x=1"], min_gap="1h")
     assert DataOptions.model_validate_json(options.model_dump_json()) == options
     assert Sources("a.csv", pd.DataFrame()).paths() is None
-
-
-def test_flags_without_events():
-    assert given() == (None, {})
-    with pytest.raises(UserError, match="--events"):
-        given("--items", "items.csv")
