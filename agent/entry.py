@@ -56,6 +56,7 @@ def standing_of(trial: Trial, verdict: Verdict, reason: str) -> Standing:
         hits=everyone.hits,
         lift=lift.estimate,
         lift_interval=finite_interval(lift.interval) if lift.estimate is not None else None,
+        weighted_lift=trial.required[-1].weighted.estimate,
         own_rate=lift.own / lift.units if lift.units else None,
         comparison_rate=lift.others / lift.units if lift.units else None,
         significance_lift=everyone.estimate,

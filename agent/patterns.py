@@ -55,6 +55,8 @@ class Standing(Record):
     lift: float | None = None
     """The significance lift for a glocal claim, otherwise the mechanism lift."""
     lift_interval: Interval | None = None
+    weighted_lift: float | None = None
+    """The same with small sets weighted up, as the bet weighs them. Either lift may reach `--min-lift`."""
     own_rate: float | None = None
     """The mean share of a user's outcome that their own set holds."""
     comparison_rate: float | None = None

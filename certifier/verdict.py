@@ -43,6 +43,8 @@ class Test:
         return max(self.lift.interval[1], self.weighted.interval[1]) < min_lift * self.floor
 
     def reaches(self, min_lift: float) -> bool:
+        if self.lift.own <= self.lift.others:  # The lift that is reported must at least point the right way.
+            return False
         # Wealth tests a lift of 1, so only the interval can tell a lift from a higher floor.
         return any(
             (lift.estimate or 0) >= min_lift * self.floor

@@ -5,6 +5,7 @@ history would vote for itself, and plain repeat buying would pass as co-occurren
 """
 
 import threading
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -21,7 +22,7 @@ NEXT_WEIGHTS = (6, 3, 2)
 SHRINKAGE = 20
 """Keeps one chance meeting with a rare item from outranking many with a common one."""
 TABLE_DEPTHS = (128, 1024)
-BATCH_PRODUCTS = 4_000_000
+BATCH_PRODUCTS = 1_000_000
 
 _building = threading.Lock()
 
@@ -50,9 +51,10 @@ class Neighbours:
         found = [np.empty((2, 0), np.int64)]
         for fold, table in enumerate(self._tables[kind, depth]):
             rows = np.flatnonzero(folds == fold)
-            batches = np.cumsum(np.diff(seeds.indptr)[rows]) * depth // BATCH_PRODUCTS
-            for batch in np.split(rows, np.flatnonzero(np.diff(batches)) + 1):
-                given = seeds[batch]
+            for start, stop in _batches(np.diff(seeds.indptr)[rows] * depth):
+                batch = rows[start:stop]
+                chosen = seeds[batch]  # In the table's own types, or SciPy would convert the table each time.
+                given = _matrix(chosen.data, owners(chosen.indptr), chosen.indices, chosen.shape)
                 # A seed's own column turns negative, which `_best` leaves out.
                 row, item, _ = _best(given @ table - 1e9 * given, k[batch])
                 found.append(np.stack([batch[row], item]))
@@ -65,20 +67,36 @@ class Neighbours:
         pairs = [count(part, self._items) for part in parts]
         totals = [_recent(part, self._items).sum(axis=0) for part in parts]
         all_pairs, all_totals = sum(pairs[1:], pairs[0]), sum(totals)
+        edges = _batches(np.diff(all_pairs.indptr))
         tables = []
         for own_pairs, own_totals in zip(pairs, totals, strict=True):
-            scores, total = all_pairs - own_pairs, all_totals - own_totals
-            scores.data /= np.sqrt((total[owners(scores.indptr)] + 1) * (total[scores.indices] + SHRINKAGE))
-            row, item, score = _best(scores, np.full(self._items, depth))
-            tables.append(sparse.csr_array((score, (row, item)), shape=scores.shape))
+            total, found = (all_totals - own_totals).astype(np.float64), []
+            for start, stop in edges:
+                scores = all_pairs[start:stop] - own_pairs[start:stop]
+                seed_total = total[start + owners(scores.indptr)]
+                scores.data = scores.data / np.sqrt((seed_total + 1) * (total[scores.indices] + SHRINKAGE))
+                row, item, score = _best(scores, np.full(stop - start, depth))
+                found.append(_matrix(score, row, item, scores.shape))
+            tables.append(sparse.vstack(found, format="csr"))
         return tables
+
+
+def _batches(work: Ints) -> list[tuple[int, int]]:
+    """Consecutive rows with a bounded amount of work, which bounds the memory."""
+    cuts = np.flatnonzero(np.diff(np.cumsum(work, dtype=np.int64) // BATCH_PRODUCTS)) + 1
+    return list(pairwise([0, *cuts.tolist(), len(work)]))
+
+
+def _matrix(values: Any, rows: Ints, columns: Ints, shape: tuple[int, int]) -> sparse.csr_array:
+    return sparse.csr_array((values, (rows.astype(np.int32), columns.astype(np.int32))), shape, np.float32)
 
 
 def _recent(histories: Histories, items: int) -> sparse.csr_array:
     user = owners(histories.offsets)
     recent = histories.last[user] - np.arange(len(user)) < RECENT_EVENTS
-    entries = np.ones(recent.sum()), (user[recent], histories.item[recent])
-    return sparse.csr_array(entries, shape=(len(histories), items)).sign()
+    return _matrix(
+        np.ones(recent.sum()), user[recent], histories.item[recent], (len(histories), items)
+    ).sign()
 
 
 def _together(histories: Histories, items: int) -> sparse.csr_array:
@@ -91,11 +109,11 @@ def _following(histories: Histories, items: int) -> sparse.csr_array:
     user = owners(histories.offsets)
     starts_moment = (np.diff(user, prepend=-1) != 0) | (np.diff(histories.time, prepend=0) != 0)
     later = np.append(np.flatnonzero(starts_moment), len(user))[np.cumsum(starts_moment)]
-    counts = sparse.csr_array((items, items))
+    counts = sparse.csr_array((items, items), dtype=np.float32)
     for lag, weight in enumerate(NEXT_WEIGHTS):
         valid = later + lag <= histories.last[user]
         pairs = histories.item[valid], histories.item[later[valid] + lag]
-        counts += sparse.csr_array((np.full(valid.sum(), float(weight)), pairs), shape=(items, items))
+        counts += _matrix(np.full(valid.sum(), weight), *pairs, (items, items))
     return counts
 
 
@@ -110,4 +128,4 @@ def _best(scores: sparse.csr_array, k: Ints) -> tuple[Ints, Ints, Any]:
     starts = np.searchsorted(row, np.arange(len(k)))
     keys = keys[np.arange(len(keys)) < (starts + k)[row]]
     kept = ((0xFFFF - (keys >> 24 & 0xFFFF)) << 15).astype(np.int32).view(np.float32)
-    return keys >> 40, keys & 0xFFFFFF, kept.astype(np.float64)
+    return keys >> 40, keys & 0xFFFFFF, kept

@@ -11,7 +11,7 @@ from agent.findings.leads import Prospector
 from agent.findings.panel import Panel
 from agent.findings.recommender import worth_of
 from agent.findings.rivals import syntax_of
-from agent.findings.selection import Candidate, Selection, adds
+from agent.findings.selection import MIN_ADDED_LIFT, Candidate, Selection, adds
 from agent.patterns import BASELINE, Novelty, Pattern, finite_interval
 from agent.proposers.grammar import Grammar
 from agent.units import World
@@ -91,16 +91,18 @@ class Analyst:
         unseen = Panel(self._shared, self._baseline, self._executor, self._panel.chosen)
         unseen.add(measured, self._world.seed + 1)
         unseen.covers([candidate.code for candidate in candidates])
-        chosen = selection.chosen
-        covers = dict(zip([c.code for c in chosen], unseen.covers([c.code for c in chosen]), strict=True))
-        again = Selection(unseen, fitted(unseen, covers, selection.model.log_weights, 2), chosen, False)
+        again = _on(unseen, selection)
+        # Leads came from the users who chose, so chance flatters a choice. One that adds nothing here goes.
+        for candidate in selection.chosen:
+            lift = again.without(candidate).assess(again.cover(candidate)).lift
+            if lift.own < lift.others or lift.interval[1] < MIN_ADDED_LIFT:
+                selection.model, again.model = selection.without(candidate), again.without(candidate)
         novelty = {candidate.name: self._judge(candidate, selection, again) for candidate in candidates}
 
-        model = selection.model
-        for rival in [candidate for candidate in chosen if candidate.is_rival]:
-            model.remove(rival.code)
-        model.refit(passes=3)
-        weights = self._weights(model, [candidate for candidate in chosen if not candidate.is_rival])
+        for rival in [candidate for candidate in selection.chosen if candidate.is_rival]:
+            selection.model.remove(rival.code)
+        selection.model.refit(passes=3)
+        weights = self._weights(selection.model, selection.chosen)
         codes = {candidate.name: candidate.code for candidate in candidates}
         plain = self._weights(self._plain, [])
         return (
@@ -112,8 +114,8 @@ class Analyst:
     def _judge(self, candidate: Candidate, selection: Selection, measure: Selection) -> Novelty:
         if candidate in selection.chosen:
             return _novelty(measure.without(candidate).assess(measure.cover(candidate)), None)
-        beats_baseline = adds(self._plain.assess(selection.cover(candidate)))
-        explainer = selection.explainer(candidate) if beats_baseline else None
+        alone = self._plain.assess(selection.cover(candidate))
+        explainer = selection.explainer(candidate, alone.added_lift) if adds(alone) else None
         return _novelty(
             measure.model.assess(measure.cover(candidate)), explainer.name if explainer else BASELINE
         )
@@ -135,6 +137,13 @@ class Analyst:
             classes={name: model.log_weights[name] for name in self._panel.classes},
             findings={finding.name: model.log_weights[finding.code] for finding in findings},
         )
+
+
+def _on(panel: Panel, selection: Selection) -> Selection:
+    """The same choice of rules, fitted on other users."""
+    codes = [candidate.code for candidate in selection.chosen]
+    model = fitted(panel, dict(zip(codes, panel.covers(codes), strict=True)), selection.model.log_weights, 2)
+    return Selection(panel, model, selection.chosen, with_rivals=False)
 
 
 def _novelty(assessment: Assessment, restates: str | None) -> Novelty:

@@ -25,6 +25,8 @@ TREND_EDGES = (1e-9, 0.7, 1.5, 3, 6)
 COUNT_EDGES = (1, 2, 3, 5, 9, 17)
 AGE_EDGES = (1, 8 * DAY, 30 * DAY, 90 * DAY)
 LENGTH_EDGES = (10, 30, 100, 300)
+LOYALTY_EDGES = (0.01, 0.1, 0.2, 0.35, 0.5)
+"""The share of a user's history that is repeats."""
 
 
 @dataclass(frozen=True)
@@ -99,6 +101,7 @@ class Baseline:
             classes["length"] = (1 + np.searchsorted(LENGTH_EDGES, np.diff(histories.offsets)))[
                 user, None
             ] * seen
+            classes["loyalty"] = (1 + np.searchsorted(LOYALTY_EDGES, own.repeat_shares))[user, None] * seen
         components = np.stack([popularity, recent, own.shares[place] * seen])
         return Appraisal(components, ~(seen & self._few_repeats), classes)
 
@@ -139,6 +142,7 @@ class _OwnItems:
 
     def __init__(self, histories: Histories, items: int) -> None:
         self._histories, self._user = histories, owners(histories.offsets)
+        self._items = items
         self._event_keys = self._user * items + histories.item
 
     @cached_property
@@ -158,6 +162,10 @@ class _OwnItems:
     @property
     def counts(self) -> Ints:
         return np.bincount(self._pair)
+
+    @property
+    def repeat_shares(self) -> Floats:
+        return 1 - np.bincount(self.keys // self._items) / np.diff(self._histories.offsets)
 
     @property
     def ages(self) -> Ints:

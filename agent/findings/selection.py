@@ -16,6 +16,7 @@ SIZE_COST = 0.1
 """Log-likelihood for each node of a rule's syntax tree: between equals, the simpler rule wins."""
 RIVAL_COST = 3.0
 """A rival has no certificate, so it must be clearly better to take a rule's place."""
+MIN_LENT_SHARE = 0.25
 MAX_STEPS = 200
 
 
@@ -93,8 +94,8 @@ class Selection:
         rest.refit(self._overlapping(candidate), passes=2)
         return rest
 
-    def explainer(self, candidate: Candidate) -> Candidate | None:
-        """The chosen rule that lends the most weight to this one's hits."""
+    def explainer(self, candidate: Candidate, over_baseline: float) -> Candidate | None:
+        """The chosen rule that lends the most weight to this one's hits, if that is a fair part of its lift."""
         hits = self._hits(candidate)
         lent = [
             (
@@ -103,7 +104,8 @@ class Selection:
             )
             for other in self.chosen
         ]
-        return max(lent, key=lambda pair: pair[0])[1] if lent else None
+        most, lender = max(lent, key=lambda pair: pair[0], default=(0, None))
+        return lender if most > MIN_LENT_SHARE * np.log(over_baseline) else None
 
     def _swap(self) -> bool:
         """Let an overlapping rule take a chosen one's place if it explains more."""

@@ -92,7 +92,10 @@ def build_grammar(profile: Profile, histories: Histories) -> Grammar:
     items, users = fullest("item"), fullest("user")
     conditions = [c for column in users + items + fullest("event") for c in _column_conditions(column)]
     conditions += _history_conditions(histories)
-    terms = [t for column in items for t in (*_personal_terms(column, users), *_constant_terms(column))]
+    terms: list[Term] = []
+    for column in items:
+        terms += _word_terms(column) if _is_prose(column, profile.items) else _personal_terms(column, users)
+        terms += _constant_terms(column)
     terms += _behaviour_terms(profile.few_repeats)
     return Grammar(tuple(dict.fromkeys(conditions)), tuple(dict.fromkeys(terms)))
 
@@ -103,10 +106,10 @@ def _values(column: ColumnSummary) -> list[tuple[Any, float]]:
     return [(value, share) for value, share in column.common if len(str(value)) <= MAX_LITERAL]
 
 
-def _is_prose(column: ColumnSummary) -> bool:
+def _is_prose(column: ColumnSummary, items: int) -> bool:
     """Titles and descriptions: nearly one value for each item, in several words."""
     spaced = sum(" " in str(value) for value, _ in column.common)
-    return column.kind == "text" and column.distinct > 500 and spaced > len(column.common) / 2
+    return column.kind == "text" and column.distinct > items / 2 and spaced > len(column.common) / 2
 
 
 def _column_conditions(column: ColumnSummary) -> Iterator[Condition]:
@@ -144,11 +147,16 @@ def _constant_terms(column: ColumnSummary) -> Iterator[Term]:
     for cut in column.quantiles:
         yield Term(f'items.between("{name}", {cut}, 1e99)', name, ("between", cut, 1e99))
         yield Term(f'items.between("{name}", -1e99, {cut})', name, ("between", -1e99, cut))
-    if _is_prose(column):
-        words = Counter(w for value, _ in column.common for w in re.findall(r"[^\W\d]{4,30}", value.lower()))
-        for word, count in words.most_common(MAX_SCOPE_VALUES):
-            if count > 1:
-                yield Term(f'items.matching("{name}", {literal(word)})', name, ("matching", word))
+
+
+def _word_terms(column: ColumnSummary) -> Iterator[Term]:
+    name = column.name
+    for end in ("[:1]", "[-1:]"):
+        yield Term(f'items.matching("{name}", (x.last.{name} or "").split(){end})', name)
+    words = Counter(w for value, _ in column.common for w in re.findall(r"[^\W\d]{4,30}", value.lower()))
+    for word, count in words.most_common(MAX_SCOPE_VALUES):
+        if count > 1:
+            yield Term(f'items.matching("{name}", {literal(word)})', name, ("matching", word))
 
 
 def _personal_terms(column: ColumnSummary, user_columns: list[ColumnSummary]) -> Iterator[Term]:
@@ -160,9 +168,6 @@ def _personal_terms(column: ColumnSummary, user_columns: list[ColumnSummary]) ->
     for other in user_columns:
         if column.kind != "number" and 2 * len(values & {v for v, _ in other.common}) > len(other.common):
             yield Term(f"items.where({name}=x.user.{other.name})", name)
-    if _is_prose(column):
-        for words in ("[:1]", "[-1:]"):
-            yield Term(f'items.matching("{name}", ({last} or "").split(){words})', name)
     if column.quantiles:
         low, _, median, _, high = column.quantiles
         ranges = [(last, "1e99"), ("-1e99", last)]
