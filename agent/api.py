@@ -9,6 +9,7 @@ from typing import Any
 
 from agent import session
 from agent.data.load import load
+from agent.errors import UserError
 from agent.events import Started
 from agent.folder import locked, new_folder
 from agent.inputs import logged_sources
@@ -72,7 +73,13 @@ def replay_run(
 def _follow(
     folder: Path, started: Started, named: tuple[Any, Any, Any], proposer: Proposer | None, means: Means
 ) -> Run:
-    dataset = load(logged_sources(started, *named), started.data_options, started.settings.seed)
+    sources = logged_sources(started, *named)
+    try:
+        dataset = load(sources, started.data_options, started.settings.seed)
+    except UserError as error:
+        raise UserError(
+            f"{error} If the data has moved, name it with --events, --items and --users."
+        ) from None
     return session.follow(folder, started, dataset, proposer, means)
 
 

@@ -1,0 +1,189 @@
+"""The loop with a scripted endpoint, and with a real model."""
+
+import re
+import shlex
+from collections import Counter
+
+import pytest
+
+import agent
+from tests.support.endpoint import FINAL, ScriptedEndpoint, answer, error, flaky
+from tests.support.runs import SAME_KIND, as_flags, by_round, of_size, patterns_of, round_of
+
+KEY = "sk-test-4f9c1e7b2a6d"
+
+
+@pytest.fixture
+def discover(small, tmp_path):
+    def run(endpoint, data=small, **options):
+        options = {"rounds": 1, "out": tmp_path / "run", "model": "m", "report": False} | options
+        return agent.run(**data, base_url=endpoint.url, **options)
+
+    return run
+
+
+def by_name(run):
+    return {pattern.name: pattern for pattern in run.patterns}
+
+
+def test_invalid_hypotheses_get_one_repair_turn_and_the_run_goes_on(discover):
+    first = answer(
+        ("syntax", "def apply(x) oops"),
+        ("literal", 'def apply(x):\n    return items.where(kind="cofee")'),
+        ("column", "def apply(x):\n    return items.where(knid=x.last.kind)"),
+        ("good", of_size(7)),
+    )
+    repaired = answer(("fixed", SAME_KIND), ("still_bad", "def apply(x):\n    return 3"))
+    with ScriptedEndpoint([first, repaired]) as endpoint:
+        patterns = by_name(discover(endpoint))
+    assert [received.is_repair for received in endpoint.requests] == [False, True]
+    for name, hint in (("syntax", "line 1"), ("literal", "did you mean 'coffee'"), ("column", "kind")):
+        assert patterns[name].verdict == "invalid"
+        assert hint in patterns[name].reason
+        assert hint in endpoint.requests[1].body["messages"][-1]["content"]
+    assert (patterns["fixed"].verdict, patterns["still_bad"].verdict) == ("unit-specific", "invalid")
+
+
+def test_duplicates_and_extras_earn_no_second_certificate(discover):
+    reply = answer(
+        ("rule", SAME_KIND),
+        ("rule", "# The same.\n" + SAME_KIND),
+        ("reworded", "def apply(x):\n    return items.where(kind=[x.history[-1].kind])"),
+        ("over_budget", of_size(0)),
+    )
+    with ScriptedEndpoint([reply]) as endpoint:
+        verdicts = {p.name: p.verdict for p in discover(endpoint, per_round=3).patterns}
+    assert verdicts == {"rule": "unit-specific", "rule_2": "duplicate", "reworded": "duplicate"}
+
+
+def test_raising_on_over_one_percent_of_users_is_invalid(discover, banked):
+    def raising(share):
+        return f"def in_scope(x):\n    return 1 / (int(x.last.note[4:]) % {share}) > 0\n{SAME_KIND}"
+
+    with ScriptedEndpoint([answer(("often", raising(25)), ("rarely", raising(250)))]) as endpoint:
+        often, rarely = discover(endpoint, banked).patterns
+    assert often.verdict == "invalid" and "ZeroDivisionError" in often.reason
+    assert rarely.verdict == "unit-specific" and 0 < rarely.raised_share <= 0.01
+
+
+def test_a_prompt_carries_earlier_verdicts_with_their_reasons(reference):
+    judged = next(event for event in reference.events if event.event == "judged")
+    second = next(event for event in reference.events if event.event == "asked" and event.round == 2)
+    prompt = second.requests[0].messages[-1].content
+    assert set(judged.judgements) == {"a1", "b1"}
+    for name, judgement in judged.judgements.items():
+        assert re.search(f"{name}.: {judgement.standing.verdict}", prompt)
+        assert judgement.standing.reason[:40] in prompt
+
+
+def test_twenty_rounds_with_faulty_answers_lose_no_hypothesis(discover):
+    with ScriptedEndpoint(flaky(by_round, 0.3)) as endpoint:
+        run = discover(endpoint, rounds=20, per_round=2)
+    assert len(endpoint.requests) > 23
+    assert [pattern.code for pattern in run.patterns] == [of_size(n) for n in range(2, 42)]
+    assert run.finished
+
+
+@pytest.mark.parametrize("fault", FINAL)
+def test_a_final_error_stops_at_once_with_the_resume_command(nxn, small, fault):
+    with ScriptedEndpoint([FINAL[fault]]) as endpoint:
+        result = nxn("discover", *as_flags(small), "--model", "m", "--base-url", endpoint.url, "--out", "a b")
+    assert (result.returncode, len(endpoint.requests), result.stderr.count("error:")) == (1, 1, 1)
+    assert result.stderr.endswith("nxn discover --resume 'a b'\n")
+
+
+def test_a_misspelt_model_can_be_put_right_on_resume(nxn, small):
+    def script(received):
+        return by_round(received) if received.body["model"] == "right" else FINAL["unknown model"]
+
+    with ScriptedEndpoint(script) as endpoint:
+        failed = nxn("discover", *as_flags(small | {"model": "wrong", "base_url": endpoint.url, "rounds": 1}))
+        resume = shlex.split(failed.stderr.rpartition("with: nxn")[2])
+        assert nxn(*resume, "--model", "right").returncode == 0
+    assert agent.replay_run(resume[-1]).started.settings.model == "right"
+    assert "cannot change" in nxn(*resume, "--model", "another").stderr
+
+
+def test_a_dead_endpoint_then_a_resume_pays_for_no_reply_twice(discover, tmp_path):
+    """Each round is three requests. In round 2 the first fails for good, and the others are answered."""
+    paid, dead_seeds = Counter(), set()
+
+    def script(received):
+        if received.body["seed"] in dead_seeds:
+            return error(503)
+        paid[received.body["seed"]] += 1
+        return answer(("rule", of_size(received.body["seed"] % 60)))
+
+    with ScriptedEndpoint(script) as endpoint:
+        whole = discover(endpoint, rounds=3, per_round=11, out=tmp_path / "whole")
+        dead_seeds.add([e for e in whole.events if e.event == "asked"][1].requests[0].seed)
+        paid.clear()
+        with pytest.raises(agent.UserError, match=r"(?s)Gave up.*--resume"):
+            discover(endpoint, rounds=3, per_round=11)
+        dead_seeds.clear()
+        resumed = agent.resume_run(tmp_path / "run", report=False)
+    assert list(paid.values()) == [1] * 9
+    assert patterns_of(resumed.path) == patterns_of(whole.path)
+    assert agent.replay_run(resumed.path).seal == resumed.seal
+
+
+def test_the_token_limit_ends_the_proposing_and_still_opens_every_bank(discover, banked):
+    with ScriptedEndpoint(by_round) as endpoint:
+        run = discover(endpoint, banked, rounds=6, max_tokens=200)
+    assert [round_of(received) for received in endpoint.requests] == [1, 2]
+    assert run.tokens == 240
+    opened = sum(event.users for event in run.events if event.event == "opening")
+    assert opened == run.started.users - run.started.schedule.open
+    assert run.certified
+    assert agent.replay_run(run.path).seal == run.seal
+
+
+def test_no_key_reaches_a_file_or_a_message(nxn, small, tmp_path, monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", KEY)
+    script = [error(500, f"Key {KEY}"), answer((KEY, f"# {KEY}\n{SAME_KIND}")), error(401, f"Bad key {KEY}")]
+    with ScriptedEndpoint(script) as endpoint:
+        monkeypatch.setenv("OPENAI_BASE_URL", f"{endpoint.url}?token=query-secret")
+        stopped = nxn("discover", *as_flags(small), "--model", "m", "--rounds", 2, "--out", "run")
+        resumed = nxn("discover", "--resume", "run")
+    assert (stopped.returncode, resumed.returncode) == (1, 0)
+    assert endpoint.requests[-1].headers["authorization"] == f"Bearer {KEY}"
+    assert endpoint.requests[-1].path.endswith("query-secret")
+    files = [path.read_text("latin-1") for path in (tmp_path / "run").iterdir()]
+    for text in (stopped.stdout, stopped.stderr, resumed.stdout, resumed.stderr, *files):
+        assert KEY not in text and "query-secret" not in text
+
+
+def test_no_user_id_or_rare_value_reaches_a_prompt(discover):
+    bodies = [
+        "return {}[x.user.town]",
+        "raise ValueError(x.user.town)",
+        "return items.where(kind=int(x.last.note))",
+        "return getattr(x.last, x.last.note)",
+        "return items.where(**{x.last.note: 1})",
+        "return x.user.town",
+        "return items.of([x.last.note])",
+        "raise type(x.last.note, (Exception,), {})()",
+        "return items.all().top(x.user.town)",
+        "return items.all() if x.user.town == 'hamlet' else items.none()",
+        "return items.all() if x.last.note == 'memo' else items.none()",
+    ]
+    replies = [answer(("h", f"def apply(x):\n    {body}")) for body in bodies]
+    with ScriptedEndpoint(lambda r: answer() if r.is_repair else replies[round_of(r) % 11]) as endpoint:
+        run = discover(endpoint, rounds=12, per_round=1)
+    assert sum(pattern.verdict == "invalid" for pattern in run.patterns) >= 10
+    assert "KeyError" in run.patterns[-2].reason and "ValueError" in run.patterns[1].reason
+    prompts = "\n".join(received.prompt for received in endpoint.requests)
+    assert "Oslo" in prompts
+    assert not re.findall(r"(?:cust|memo|hamlet)\d+", prompts)
+
+
+def test_a_real_model_proposes_valid_rules_and_a_key_alone_selects_no_endpoint(small, tmp_path, monkeypatch):
+    model = "HuggingFaceTB/SmolLM2-135M-Instruct"
+    with ScriptedEndpoint() as endpoint:
+        monkeypatch.setenv("OPENAI_API_KEY", KEY)
+        monkeypatch.setenv("OPENAI_BASE_URL", endpoint.url)
+        run = agent.run(**small, proposer="embedded", model=model, rounds=1, out=tmp_path, report=False)
+    assert not endpoint.requests
+    assert run.tokens > 0
+    assert [pattern.verdict != "invalid" for pattern in run.patterns] == [True, True]
+    assert agent.replay_run(tmp_path).seal == run.seal
