@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass, field
 
+import numpy as np
+
 from agent.data.catalogue import Catalogue
 from agent.data.dataset import Histories, Ints, Outcomes
 from agent.data.restrictions import Restrictions
@@ -47,13 +49,21 @@ class World:
             self._kept.setdefault(code, {})[units.ranks] = restrictions
 
     def restrict_again(self, code: str, units: Units) -> Restrictions:
-        """As `restrict`, but from kept sets if they cover these units. No bet ever uses it."""
-        wanted, pieces = units.ranks or range(0), []
-        for ranks, kept in sorted(self._kept.get(code, {}).copy().items(), key=lambda pair: pair[0].start):
-            if wanted and wanted.start in ranks:
-                pieces.append((kept, slice(wanted.start - ranks.start, wanted.stop - ranks.start)))
-                wanted = range(ranks.stop, wanted.stop)
-        return Restrictions.joined(pieces) if pieces and not wanted else self.restrict(code, units)
+        """As `restrict`, but from kept sets as far as they go. No bet ever uses it."""
+        if units.ranks is None:
+            return self.restrict(code, units)
+        kept = self._kept.get(code, {}).copy()
+        first, stop = units.ranks.start, units.ranks.stop
+        rank, pieces = first, []
+        while rank < stop:
+            ranks = next((ranks for ranks in kept if rank in ranks), None)
+            if ranks is None:
+                ranks = range(rank, min([stop, *(later.start for later in kept if later.start > rank)]))
+                gap = np.arange(ranks.start, ranks.stop) - first
+                kept[ranks] = self.restrict(code, Units(units.histories.take(gap), units.folds[gap]))
+            pieces.append((kept[ranks], slice(rank - ranks.start, stop - ranks.start)))
+            rank = ranks.stop
+        return Restrictions.joined(pieces)
 
     def used_up(self, units: Units) -> Restrictions | None:
         """Each unit's own items, in a log where people rarely choose one again."""

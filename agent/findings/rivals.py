@@ -4,8 +4,16 @@ import ast
 import copy
 from collections.abc import Iterator
 from itertools import islice
+from typing import NamedTuple
 
 MAX_RIVALS = 8
+
+
+class Rival(NamedTuple):
+    left_out: str
+    code: str
+    wider_set: bool
+    """Whether it drops a condition on the items, and not one on who or when."""
 
 
 def size_of(code: str) -> int:
@@ -19,13 +27,14 @@ def syntax_of(code: str) -> str:
     return ast.unparse(tree)
 
 
-def rivals_of(code: str) -> dict[str, str]:
-    """Simpler code, by the part that it leaves out."""
+def rivals_of(code: str) -> list[Rival]:
     tree = ast.parse(syntax_of(code))
-    rivals = {}
+    rivals = []
     for place, part, simpler in islice(_simplifications(tree), MAX_RIVALS):
         twin = copy.deepcopy(tree)
-        rivals[part] = ast.unparse(_Swap(list(ast.walk(twin))[place], simpler).visit(twin))
+        old = list(ast.walk(twin))[place]
+        simplified = ast.unparse(_Swap(old, simpler).visit(twin))
+        rivals.append(Rival(part, simplified, isinstance(old, ast.BinOp | ast.Call)))
     return rivals
 
 

@@ -45,6 +45,7 @@ class Selection:
         self._candidates: dict[str, Candidate] = {}
         self._choices = panel.allowed[:, : panel.chosen].copy()
         self._syntaxes: set[str] = set()
+        self._challenged: set[Candidate] = set()
         self._enter(candidates)
 
     @property
@@ -63,7 +64,7 @@ class Selection:
                 break
             waiting = [candidate for _, candidate in scored]
             best = max(scored, key=lambda pair: pair[0])[1]
-            if rivals := self._new_rivals(best):
+            if rivals := self._new_rivals(best, self.model):
                 waiting += rivals
                 continue
             self.model.add(best.code, self.cover(best))
@@ -117,7 +118,7 @@ class Selection:
                 rest = self.without(candidate)
                 best = max(options, key=lambda c: rest.assess(self.cover(c)).gain - c.cost)
                 if best is not candidate:
-                    self._new_rivals(best)
+                    self._new_rivals(best, rest)
                     rest.add(best.code, self.cover(best))
                     self.model, swapped = rest, True
         return swapped
@@ -139,13 +140,19 @@ class Selection:
         hits = self._hits(first)
         return float(np.count_nonzero(hits & self._hits(second)) / max(np.count_nonzero(hits), 1))
 
-    def _new_rivals(self, candidate: Candidate) -> list[Candidate]:
-        if candidate.is_rival or not self._with_rivals:
+    def _new_rivals(self, candidate: Candidate, model: ChoiceModel) -> list[Candidate]:
+        """A scope must earn its place. A narrower set of items keeps its place unless it is surely idle."""
+        if candidate.is_rival or candidate in self._challenged or not self._with_rivals:
             return []
-        rivals = rivals_of(candidate.code).items()
-        return self._enter(
-            [Candidate(f"{candidate.name} without {part}", code, True) for part, code in rivals]
-        )
+        self._challenged.add(candidate)
+        rivals = [r for r in rivals_of(candidate.code) if syntax_of(r.code) not in self._syntaxes]
+        admitted = []
+        for rival, cover in zip(rivals, self._panel.covers([rival.code for rival in rivals]), strict=True):
+            beside = model.copy()
+            beside.add(rival.code, cover)
+            if not rival.wider_set or beside.assess(self.cover(candidate)).lift.interval[1] < MIN_ADDED_LIFT:
+                admitted.append(Candidate(f"{candidate.name} without {rival.left_out}", rival.code, True))
+        return self._enter(admitted)
 
     def _enter(self, candidates: list[Candidate]) -> list[Candidate]:
         entered = []

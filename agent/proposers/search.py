@@ -47,4 +47,4 @@ def _near_misses(briefing: Briefing) -> Iterator[str]:
     for pattern in briefing.earlier:
         promising = pattern.verdict == "undecided" and pattern.restates is None and pattern.added_lift
         if promising and pattern.reason.startswith(("few hits", "only ")):
-            yield from rivals_of(pattern.code).values()
+            yield from (rival.code for rival in rivals_of(pattern.code))
