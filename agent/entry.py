@@ -8,6 +8,10 @@ from certifier.verdict import Trial
 
 PRECISE = 1.2
 """A certificate stops refining its lift once the interval's ends are within this ratio."""
+PATIENCE = 40_000
+SLACK = 1.5
+"""After PATIENCE sealed users, a hypothesis is set aside if its log-evidence is SLACK behind the straight
+line that would reach the threshold at the last one. Stopping never harms validity."""
 
 
 @dataclass
@@ -19,13 +23,14 @@ class Entry:
     verdict: Verdict = "undecided"
     reason: str = ""
     frozen_evidence: float | None = None
-    failed: bool = False
+    stopped: bool = False
+    users_met: int = 0
 
     @property
     def needs_data(self) -> bool:
         low, high = self.trial.lift.interval
         refining = self.frozen_evidence is not None and high > PRECISE * low
-        return not self.failed and (self.verdict == "undecided" or refining)
+        return not self.stopped and (self.verdict == "undecided" or refining)
 
     def take(self, significance: Bets, mechanism: Bets, log_target: float) -> None:
         tests = zip((self.trial.significance, self.trial.mechanism), (significance, mechanism), strict=True)
@@ -35,9 +40,16 @@ class Entry:
         )
         self.trial = replace(self.trial, significance=first, mechanism=second)
 
+    def keep_pace(self, users: int, users_left: int, log_target: float) -> None:
+        self.users_met += users
+        if self.verdict == "undecided" and self.users_met >= PATIENCE and users_left:
+            due = log_target * self.users_met / (self.users_met + users_left)
+            if min(test.wealth.log_evidence for test in self.trial.required) < due - SLACK:
+                self.stopped, self.reason = True, f"; set aside after {self.users_met:,} users"
+
     def fail(self, reason: str) -> None:
         """The code broke a limit on later users. A certificate that it has earned stands."""
-        self.failed = True
+        self.stopped = True
         if self.verdict == "undecided":
             self.verdict, self.reason = "invalid", reason
 

@@ -31,7 +31,7 @@ class Study:
 
     @property
     def bettors(self) -> list[str]:
-        return [entry.name for entry in self._entries if entry.verdict == "undecided"]
+        return [entry.name for entry in self._entries if entry.verdict == "undecided" and entry.needs_data]
 
     def log_threshold(self, more: int = 0) -> float:
         """What each certificate needs, if there were `more` of them than there are."""
@@ -49,14 +49,16 @@ class Study:
             # Spare workers run ahead. What they find for an entry that settles first is thrown away,
             # so the number of workers changes nothing.
             ahead = -(-self._executor.workers // len(active))
-            wave = [self._executor.share(self._vault.opened_units(*edge)) for edge in slices[:ahead]]
-            slices = slices[ahead:]
+            due, slices = slices[:ahead], slices[ahead:]
+            wave = [self._executor.share(self._vault.opened_units(*edge)) for edge in due]
             calls = [
                 (self._world, entry.code, entry.follows_clock, units) for units in wave for entry in active
             ]
             results = iter(self._executor.map(tasks.bet, calls))
-            for _ in wave:
+            for start, stop in due:
                 self._fold([(entry, next(results)) for entry in active])
+                for entry in [entry for entry in active if entry.needs_data]:
+                    entry.keep_pace(stop - start, self._vault.users - stop, self.log_threshold(more=1))
         return {entry.name: self._judgement(entry) for entry in met}
 
     def _fold(self, results: list[tuple[Entry, tuple[Bets, Bets] | InvalidHypothesis]]) -> None:
@@ -87,6 +89,7 @@ class Study:
             reason = entry.trial.why_undecided(self._settings.min_lift, self.log_threshold(more=1))
             if (empty := self._empty_shares[entry.name]) > MOSTLY_EMPTY:
                 reason += f"; empty sets for {empty:.0%} of the scope"
+            reason += entry.reason
         return Judgement(
             standing=standing_of(entry.trial, entry.verdict, reason),
             significance_log_wealth=tuple(entry.trial.significance.wealth.log_growth.tolist()),
