@@ -58,8 +58,10 @@ def _numbers(source: str, histories: Histories) -> Ints:
 
 
 def _favourites(column: Column, histories: Histories) -> tuple[list[object], Ints]:
-    """As `x.top`: the commonest value of each history, and on a tie the latest."""
-    parts = [cell if isinstance(cell, tuple) else () if cell is None else (cell,) for cell in column.values]
+    """As `x.top`: the commonest value of each history, and on a tie the latest event's first."""
+    parts = [
+        cell[::-1] if isinstance(cell, tuple) else () if cell is None else (cell,) for cell in column.values
+    ]
     number = {value: n for n, value in enumerate(dict.fromkeys(v for cell in parts for v in cell), 1)}
     flat = np.array([number[value] for cell in parts for value in cell], np.int64)
     offsets, positions = spans(np.cumsum([0, *map(len, parts)]), column.codes[histories.item])
