@@ -1,17 +1,42 @@
-"""To come."""
+"""Write a run's findings as ranker features, user lists, reasoning traces or .py files."""
 
 from argparse import ArgumentParser
 from typing import Any
 
 from agent.commands.main import main
+from agent.errors import UserError
+from agent.exporting.flags import add_applying_flags
+from agent.terminal import printable
 
 
 def add_flags(parser: ArgumentParser) -> None:
-    pass
+    add_applying_flags(parser)
+    parser.add_argument("what", choices=["features", "members", "traces", "hypotheses"])
+    parser.add_argument(
+        "--out",
+        metavar="PATH",
+        help="a .csv, .parquet or .jsonl file (default: print it); for hypotheses, a folder",
+    )
+    parser.add_argument(
+        "--limit",
+        type=int,
+        metavar="N",
+        help="features: items of a set (default: 100); traces: events of a history (default: 50)",
+    )
 
 
 def execute(flags: dict[str, Any]) -> None:
-    pass
+    from agent.applying import apply_run
+
+    what, out, limit = flags.pop("what"), flags.pop("out", None), flags.pop("limit", None)
+    applied = apply_run(flags.pop("path"), **flags)
+    if what != "hypotheses":
+        applied.write(what, out, limit)
+    elif out is None:
+        raise UserError("Name a folder for the .py files with --out.")
+    else:
+        for path in applied.hypothesis_files(out):
+            print(printable(str(path)))
 
 
 if __name__ == "__main__":

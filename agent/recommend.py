@@ -1,17 +1,23 @@
-"""To come."""
+"""Rank items for each user, from the baseline and a run's findings."""
 
 from argparse import ArgumentParser
 from typing import Any
 
 from agent.commands.main import main
+from agent.exporting.flags import add_applying_flags
 
 
 def add_flags(parser: ArgumentParser) -> None:
-    pass
+    add_applying_flags(parser)
+    parser.add_argument("--top", type=int, metavar="N", help="items for each user (default: 10)")
+    parser.add_argument("--out", metavar="FILE", help="a .csv, .parquet or .jsonl file (default: print CSV)")
 
 
 def execute(flags: dict[str, Any]) -> None:
-    pass
+    from agent.applying import apply_run
+
+    out, top = flags.pop("out", None), flags.pop("top", None)
+    apply_run(flags.pop("path"), **flags).write("recommendations", out, top)
 
 
 if __name__ == "__main__":

@@ -1,17 +1,20 @@
-"""To come."""
+"""Write a run's HTML report again, from its log alone."""
 
 from argparse import ArgumentParser
 from typing import Any
 
 from agent.commands.main import main
+from agent.terminal import printable
 
 
 def add_flags(parser: ArgumentParser) -> None:
-    pass
+    parser.add_argument("path", metavar="RUN", help="the run's folder; the run may be unfinished")
 
 
 def execute(flags: dict[str, Any]) -> None:
-    pass
+    from agent.reporting.page import write_report
+
+    print(printable(str(write_report(flags["path"]))))
 
 
 if __name__ == "__main__":

@@ -1,1 +1,1 @@
-"""The HTML report."""
+"""The HTML report, made from a run's log alone."""

@@ -1,0 +1,1 @@
+"""A finished run's findings, put to work on a log."""
