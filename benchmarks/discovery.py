@@ -7,8 +7,8 @@ one half. Seeds under 100 are for development; report on the others.
 """
 
 import argparse
+import os
 import tempfile
-import time
 from contextlib import closing
 from dataclasses import replace
 from itertools import islice
@@ -52,12 +52,14 @@ MINERS = {"mlxtend": rule_miners.association_rules, "pysubgroup": rule_miners.su
 
 
 def discover(world, proposer, **settings):
-    """The seconds that the loop took, its findings, and each one's overlap with each hidden rule."""
-    order = Order.of(world.events, world.items, world.users, proposer="search", quiet=True, report=False, **settings)
-    began = time.perf_counter()
+    """The CPU seconds that the loop took, its findings, and each one's overlap with each hidden rule."""
+    order = Order.of(
+        world.events, world.items, world.users, proposer="search", quiet=True, report=False, **settings
+    )
+    began = sum(os.times()[:4])
     with tempfile.TemporaryDirectory() as folder, closing(proposer):
         findings = session.start(Path(folder), order, proposer).findings
-    seconds = time.perf_counter() - began
+    seconds = sum(os.times()[:4]) - began
 
     population = order.load().population
     judged, catalogue = np.arange(min(JUDGED_USERS, len(world.users))), Catalogue(population)
@@ -81,7 +83,9 @@ def tally(overlaps):
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--seeds", type=int, nargs="+", default=range(100, 108))
-    parser.add_argument("--methods", nargs="+", choices=[*PROPOSERS, *MINERS], default=["search", "blind", *MINERS])
+    parser.add_argument(
+        "--methods", nargs="+", choices=[*PROPOSERS, *MINERS], default=["search", "blind", *MINERS]
+    )
     parser.add_argument("--rounds", type=int, default=20)
     parser.add_argument("--per-round", type=int, default=4)
     parser.add_argument("--misses", action="store_true", help="list missed rules and unmatched findings")
@@ -99,7 +103,7 @@ def main():
                     _list_misses(world, findings, overlaps)
             totals[method] += (*tally(overlaps), seconds)
             print(f"seed {seed}, {method}: {tally(overlaps)} in {seconds:.0f} s", flush=True)
-    print("\n| Method | Rules found | Reports | Match no rule | Redundant | Seconds a world |")
+    print("\n| Method | Rules found | Reports | Match no rule | Redundant | CPU seconds a world |")
     print("| --- " * 6 + "|")
     for method, (rules, found, reports, unmatched, redundant, seconds) in totals.items():
         print(
@@ -111,7 +115,9 @@ def main():
 def _list_misses(world, findings, overlaps):
     for rule, best in zip(world.rules, overlaps.max(axis=0, initial=0), strict=True):
         if best < MATCH:
-            print(f"  missed: {rule.text}, lift {rule.lift:.1f}, scope {rule.scope_share:.0%}, overlap {best:.2f}")
+            print(
+                f"  missed: {rule.text}, lift {rule.lift:.1f}, scope {rule.scope_share:.0%}, overlap {best:.2f}"
+            )
     for finding, best in zip(findings, overlaps.max(axis=1), strict=True):
         if best < MATCH:
             print(f"  unmatched: {finding.name}, added lift {finding.added_lift:.2f}, overlap {best:.2f}")

@@ -20,7 +20,7 @@ def association_rules(world):
     from mlxtend import frequent_patterns
 
     conditions, targets, hit = _tables(world)
-    began = time.perf_counter()
+    began = time.process_time()
     reports = []
     # One target at a time, among the users who hit it: the same rules as one joint search, far sooner.
     for target in targets:
@@ -29,23 +29,26 @@ def association_rules(world):
         found = frequent_patterns.apriori(hitters, support, use_colnames=True, max_len=2)
         reports += [(list(antecedent), target) for antecedent in found.itemsets]
     kept = _significant(reports, conditions, hit)
-    return time.perf_counter() - began, _overlaps(world, kept, conditions, targets)
+    return time.process_time() - began, _overlaps(world, kept, conditions, targets)
 
 
 def subgroups(world):
     import pysubgroup as ps
 
     conditions, targets, hit = _tables(world)
-    began = time.perf_counter()
+    began = time.process_time()
     space = [ps.EqualitySelector(name, True) for name in conditions]
     reports = []
     for target in targets:
         data, goal = conditions.assign(hit=hit[target]), ps.BinaryTarget("hit", True)
         task = ps.SubgroupDiscoveryTask(data, goal, space, ps.StandardQF(0.5), SUBGROUPS_PER_TARGET, depth=2)
-        for _, group in ps.BeamSearch(beam_width=5).execute(task).to_descriptions():
-            reports.append(([selector.attribute_name for selector in group.selectors], target))
+        with np.errstate(invalid="ignore"):  # It divides by the size of empty subgroups.
+            groups = [group for _, group in ps.BeamSearch(beam_width=5).execute(task).to_descriptions()]
+        reports += [
+            ([s.attribute_name for s in group.selectors], target) for group in groups if group.selectors
+        ]
     kept = _significant(reports, conditions, hit)
-    return time.perf_counter() - began, _overlaps(world, kept, conditions, targets)
+    return time.process_time() - began, _overlaps(world, kept, conditions, targets)
 
 
 def _flags(frame):
@@ -71,18 +74,29 @@ def _tables(world):
         codes = pd.factorize(items[name])[0]
         targets[f"same {name}"] = codes[last, None] == codes
         targets[f"favourite {name}"] = codes[favourite_item(items[name], world.history), None] == codes
-    for name, numbers, width in (("price", np.log(items.price.to_numpy()), 0.22), ("year", items.year.to_numpy(), 4)):
+    for name, numbers, width in (
+        ("price", np.log(items.price.to_numpy()), 0.22),
+        ("year", items.year.to_numpy(), 4),
+    ):
         targets[f"near {name}"] = np.abs(numbers[last, None] - numbers) <= width
     rows = np.arange(len(last))[:, None]
-    return conditions, targets, pd.DataFrame({n: mask[rows, world.outcome].any(axis=1) for n, mask in targets.items()})
+    return (
+        conditions,
+        targets,
+        pd.DataFrame({n: mask[rows, world.outcome].any(axis=1) for n, mask in targets.items()}),
+    )
 
 
 def _significant(reports, conditions, hit):
-    packed = {name: np.packbits(column) for name, column in (*conditions.items(), *hit.add_prefix("hit ").items())}
+    packed = {
+        name: np.packbits(column) for name, column in (*conditions.items(), *hit.add_prefix("hit ").items())
+    }
     counts = []
     for antecedent, target in reports:
         scope = np.bitwise_and.reduce([packed[name] for name in antecedent])
-        counts.append((np.bitwise_count(scope).sum(), np.bitwise_count(scope & packed[f"hit {target}"]).sum()))
+        counts.append(
+            (np.bitwise_count(scope).sum(), np.bitwise_count(scope & packed[f"hit {target}"]).sum())
+        )
     users, hits = np.array(counts, float).T
     rate = hit.mean()[[target for _, target in reports]].to_numpy()
     tests = conditions.shape[1] * (conditions.shape[1] + 1) / 2 * hit.shape[1]
