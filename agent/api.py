@@ -1,6 +1,7 @@
 """The Python API. The commands are thin covers over these functions."""
 
 import os
+import shlex
 from collections.abc import Iterable, Mapping
 from contextlib import closing, suppress
 from dataclasses import replace
@@ -15,7 +16,7 @@ from agent.folder import locked, new_folder
 from agent.inputs import logged_sources
 from agent.journal import begin_again, load_run
 from agent.order import Means, Order, means_for
-from agent.proposers.address import public_url
+from agent.proposers.address import Address, public_url
 from agent.proposers.base import Proposer
 from agent.proposers.choose import make_proposer
 from agent.state import Run
@@ -53,7 +54,8 @@ def resume_run(
         means = replace(means, max_tokens=means.max_tokens or started.provenance.max_tokens)
         asking_ended = any(event.event == "opening" and event.reserve for event in logged.events)
         settings = started.settings.model_copy(update={"proposer": "files"} if asking_ended else {})
-        with closing(make_proposer(settings, means.base_url or _logged_url(started), [])) as proposer:
+        url = (means.base_url or _logged_url(started)) if settings.proposer == "endpoint" else None
+        with closing(make_proposer(settings, url, [])) as proposer:
             if started != logged.started:
                 begin_again(folder, started)
             if not means.quiet:
@@ -97,4 +99,8 @@ def _logged_url(started: Started) -> str | None:
     with suppress(ValueError):
         if exported and public_url(exported) == url:
             return exported
+    # Anyone may have written the log, so it alone never sends the user's key to another machine.
+    key = os.environ.get("OPENAI_API_KEY")
+    if url and key and not Address(url, "").is_local:
+        raise UserError(f"This run used {url}. To send your key there, add --base-url {shlex.quote(url)}")
     return url

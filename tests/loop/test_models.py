@@ -153,6 +153,18 @@ def test_no_key_reaches_a_file_or_a_message(nxn, small, tmp_path, monkeypatch):
         assert KEY not in text and "query-secret" not in text
 
 
+def test_a_log_alone_cannot_send_the_key_to_another_machine(nxn, small, tmp_path, monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", KEY)
+    with ScriptedEndpoint([error(401)]) as endpoint:
+        nxn("discover", *as_flags(small), "--model", "m", "--base-url", endpoint.url, "--out", "run")
+        # Only the usual loopback names are trusted, so this address stands for another machine.
+        log = tmp_path / "run" / "run.jsonl"
+        log.write_text(log.read_text().splitlines()[0].replace("127.0.0.1", "127.0.0.2") + "\n")
+        refused = nxn("discover", "--resume", "run")
+    assert refused.returncode == 1
+    assert "add --base-url http://127.0.0.2" in refused.stderr
+
+
 def test_no_user_id_or_rare_value_reaches_a_prompt(discover):
     bodies = [
         "return {}[x.user.town]",
