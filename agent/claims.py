@@ -71,7 +71,7 @@ def _snake(tag: str) -> str:
 
 
 def _describe(code: str) -> tuple[Words, Words] | None:
-    """The scope and the set, if the code is just `apply`, perhaps with `in_scope`, and each is one `return`."""
+    """The scope and the set, if the code is just `apply` and perhaps `in_scope`, each one `return`."""
     try:
         with warnings.catch_warnings(action="ignore"):
             body = _statements(ast.parse(code).body)

@@ -21,7 +21,9 @@ class Literals:
             **{("user", name): column for name, column in histories.user_columns.items()},
         }
         # A hint goes into prompts, so it may name only the values that a prompt may show.
-        self._shareable = {(c.table, c.name): [value for value, _ in c.common] for c in summaries}
+        self._shareable: dict[tuple[str, str], list[Any]] = {
+            (c.table, c.name): [value for value, _ in c.common] for c in summaries
+        }
         self._held: dict[tuple[str, str], set[Any]] = {}
 
     def problem(self, code: str) -> str | None:

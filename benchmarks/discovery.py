@@ -107,17 +107,16 @@ def main():
     print("| --- " * 6 + "|")
     for method, (rules, found, reports, unmatched, redundant, seconds) in totals.items():
         print(
-            f"| {method} | {found:.0f} of {rules:.0f} ({found / rules:.0%}) | {reports:.0f} | {unmatched:.0f} "
-            f"({unmatched / max(reports, 1):.0%}) | {redundant:.0f} | {seconds / len(flags.seeds):.0f} |"
+            f"| {method} | {found:.0f} of {rules:.0f} ({found / rules:.0%}) | {reports:.0f} | "
+            f"{unmatched:.0f} ({unmatched / max(reports, 1):.0%}) | {redundant:.0f} | "
+            f"{seconds / len(flags.seeds):.0f} |"
         )
 
 
 def _list_misses(world, findings, overlaps):
     for rule, best in zip(world.rules, overlaps.max(axis=0, initial=0), strict=True):
         if best < MATCH:
-            print(
-                f"  missed: {rule.text}, lift {rule.lift:.1f}, scope {rule.scope_share:.0%}, overlap {best:.2f}"
-            )
+            print(f"  missed ({best:.2f}): {rule.text}, lift {rule.lift:.1f}, scope {rule.scope_share:.0%}")
     for finding, best in zip(findings, overlaps.max(axis=1), strict=True):
         if best < MATCH:
             print(f"  unmatched: {finding.name}, added lift {finding.added_lift:.2f}, overlap {best:.2f}")

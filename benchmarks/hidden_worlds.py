@@ -14,7 +14,16 @@ HISTORY = 12
 OUTCOME = 5
 DAY = 86_400
 JUDGED_USERS = 3000
-KINDS = ("segment", "sequence", "persistence", "favourite", "closeness", "two conditions", "range", "two attributes")
+KINDS = (
+    "segment",
+    "sequence",
+    "persistence",
+    "favourite",
+    "closeness",
+    "two conditions",
+    "range",
+    "two attributes",
+)
 ITEM_COLUMNS = {"category": 16, "brand": 24, "colour": 10}
 USER_COLUMNS = {"region": 8, "plan": 5, "channel": 6}
 
@@ -65,11 +74,12 @@ def hidden_world(seed: int, users: int = 20_000) -> HiddenWorld:
     outcome = _draw(rng, log_chance, OUTCOME)
 
     steps = np.arange(1 - HISTORY, OUTCOME + 1)
+    seconds = ((day[:, None] + steps) * DAY).astype(int).ravel() + 1_750_000_000
     events = pd.DataFrame(
         {
             "user_id": people.user_id.to_numpy().repeat(len(steps)),
             "item_id": items.item_id.to_numpy()[np.hstack([history, outcome]).ravel()],
-            "timestamp": pd.to_datetime(((day[:, None] + steps) * DAY).astype(int).ravel() + 1_750_000_000, unit="s"),
+            "timestamp": pd.to_datetime(seconds, unit="s"),
         }
     )
     return HiddenWorld(events, items, people, rules, popularity, history, outcome)

@@ -100,7 +100,7 @@ class Catalogue:
         return self.by_popularity[index.ranks[spans(index.offsets, np.array(cells, np.int64))[1]]]
 
 
-def _appeal(choosers: Floats, lengths: Ints) -> Floats:
+def _appeal(choosers: NDArray[Any], lengths: Ints) -> Floats:
     """Fit P(user has item) = 1 − exp(−appeal × effort) to the counts by item and by history length."""
     counts, item_group, items = np.unique(choosers, return_inverse=True, return_counts=True)
     _, user_group, users = np.unique(np.round(4 * np.log(lengths)), return_inverse=True, return_counts=True)

@@ -166,7 +166,8 @@ class Climber:
         slack = self._hit_size / 2  # The expected mass is itself a sample, and may be 0 by chance.
         gain = inside * np.log(inside / (expected + slack))
         gain += outside * np.log(outside / (np.maximum(total - expected, 0) + slack))
-        return np.round(np.where(observed > expected + 1e-6, gain / self._hit_size, -1.0), 4)
+        gains: Floats = np.where(observed > expected + 1e-6, gain / self._hit_size, -1.0).round(4)
+        return gains
 
 
 def _kept(parts: tuple[int, ...]) -> list[tuple[int, ...]]:

@@ -16,7 +16,7 @@ from agent.proposers.grammar import Grammar, Rule, Term
 
 RUNNERS_UP = 3
 MIN_WORTH = -3.0
-"""A little under what the best rule reaches by chance. Sealed users decide; a lead need only be worth a try."""
+"""A little under what the best rule reaches by chance. A lead need only be worth a try."""
 SEEDS_PER_LEAD = 3
 CLIMBS_PER_LEAD = 1.5
 REVISITS = 2
@@ -34,6 +34,12 @@ class Prospector:
         self._segments: list[Mask] = []
         self._drafts: dict[str, Draft] = {}
         """The origin of each lead so far, by its syntax."""
+        self._revisited: set[str] = set()
+        self._barren: set[Draft] = set()
+        """Seeds that led nowhere with this many users."""
+        self._seeds: list[Draft] = []
+        self._found_any = True
+        """If the last round found nothing, the model has hardly moved and its seeds still serve."""
         self._catch_up()
 
     def leads(self, model: ChoiceModel, tried: set[str], wanted: int) -> list[Lead]:
@@ -92,10 +98,8 @@ class Prospector:
         unseen = None if self._few_repeats else ~panel.covers([OWN_ITEMS])[0]
         terms = Terms(grammar.terms, self._catalogue, panel)
         self._space = Space(np.hstack(self._segments), terms, unseen, panel.chosen, panel.items.shape[1])
-        self._revisited: set[str] = set()
-        self._barren: set[Draft] = set()
-        """Seeds that led nowhere with this many users."""
-        self._seeds: list[Draft] = []
+        self._revisited.clear()
+        self._barren.clear()
         self._found_any = True
 
     def _rule(self, draft: Draft) -> Rule:

@@ -33,7 +33,7 @@ def rivals_of(code: str) -> list[Rival]:
     for place, part, simpler in islice(_simplifications(tree), MAX_RIVALS):
         twin = copy.deepcopy(tree)
         old = list(ast.walk(twin))[place]
-        simplified = ast.unparse(_Swap(old, simpler).visit(twin))
+        simplified = ast.unparse(_Swap(old, simpler).generic_visit(twin))
         rivals.append(Rival(part, simplified, isinstance(old, ast.BinOp | ast.Call)))
     return rivals
 

@@ -96,7 +96,7 @@ class Selection:
         return rest
 
     def explainer(self, candidate: Candidate, over_baseline: float) -> Candidate | None:
-        """The chosen rule that lends the most weight to this one's hits, if that is a fair part of its lift."""
+        """The chosen rule that lends this one's hits the most weight, if that is much of its lift."""
         hits = self._hits(candidate)
         lent = [
             (
@@ -113,7 +113,7 @@ class Selection:
         swapped = False
         for candidate in self.chosen:
             others = [c for c in self._candidates.values() if c.code not in self.model.covers]
-            options = [candidate, *(c for c in others if self._shared_hits(candidate, c) > 0.3)]
+            options = [candidate, *(c for c in others if _share(self._hits(c), self._hits(candidate)) > 0.3)]
             if len(options) > 1:
                 rest = self.without(candidate)
                 best = max(options, key=lambda c: rest.assess(self.cover(c)).gain - c.cost)
@@ -133,12 +133,7 @@ class Selection:
 
     def _association(self, first: Mask, second: Mask) -> float:
         """How much more of `first`'s hits are `second`'s than of all choices."""
-        among_all = np.count_nonzero(second) / max(np.count_nonzero(self._choices), 1)
-        return float(np.count_nonzero(first & second) / max(np.count_nonzero(first), 1) - among_all)
-
-    def _shared_hits(self, first: Candidate, second: Candidate) -> float:
-        hits = self._hits(first)
-        return float(np.count_nonzero(hits & self._hits(second)) / max(np.count_nonzero(hits), 1))
+        return _share(second, first) - _share(second, self._choices)
 
     def _new_rivals(self, candidate: Candidate, model: ChoiceModel) -> list[Candidate]:
         """A scope must earn its place. A narrower set of items keeps its place unless it is surely idle."""
@@ -171,3 +166,7 @@ class Selection:
 
     def _hits(self, candidate: Candidate) -> Mask:
         return self.cover(candidate)[:, : self._panel.chosen] & self._choices
+
+
+def _share(part: Mask, whole: Mask) -> float:
+    return int(np.count_nonzero(part & whole)) / (int(np.count_nonzero(whole)) or 1)

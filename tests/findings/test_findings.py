@@ -10,7 +10,8 @@ USERS, ITEMS, GENRES = 3000, 400, 8
 SAME_GENRE = "def apply(x):\n    return items.where(genre=x.last.genre)\n"
 EVEN_MINUTE = "def in_scope(x):\n    return x.now.minute % 2 == 0\n" + SAME_GENRE
 TUESDAY = "def apply(x):\n    return items.of([e for e in x.history if e.time.weekday() == 1])\n"
-GOLD_TO_RED = "def in_scope(x):\n    return x.user.tier == 'gold'\ndef apply(x):\n    return items.where(colour='red')\n"
+GOLD = "def in_scope(x):\n    return x.user.tier == 'gold'\n"
+GOLD_TO_RED = GOLD + "def apply(x):\n    return items.where(colour='red')\n"
 
 
 @pytest.fixture(scope="module")
