@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import cached_property
 from itertools import chain
 from pathlib import Path
@@ -91,7 +92,7 @@ class Applied:
         sources = [*vars(self._named).values(), *(logged.values() if isinstance(logged, dict) else ())]
         inputs = [part for source in sources for part in source_parts(source) if isinstance(part, str | Path)]
         suffixes = (".jsonl",) if what == "traces" else (".csv", ".parquet", ".jsonl")
-        path = None if out is None else output.checked_target(out, suffixes, inputs)
+        path = None if out is None else output.checked_target(out, suffixes, filter(None, inputs))
         if what == "traces":
             output.write_records(self._traces(size), path)
         else:
@@ -124,7 +125,14 @@ class Applied:
 
     @cached_property
     def _sources(self) -> Sources:
-        return logged_sources(self._run.started, **vars(self._named))
+        sources = logged_sources(self._run.started, **vars(self._named))
+        for role in ("items", "users"):
+            named, kept = getattr(self._named, role), getattr(sources, role)
+            if isinstance(named, str) and not named:
+                sources = replace(sources, **{role: None})
+            elif named is None and kept is not None and self._named.events is not None:
+                self._note(f'Using the run\'s {role} file. --{role} names a newer one, and --{role} "" none.')
+        return sources
 
     def _audience(self, population: Population) -> Audience:
         self._note_if_no_finding()

@@ -1,0 +1,78 @@
+import shutil
+
+import pytest
+from playwright.sync_api import sync_playwright
+
+import agent
+from agent.events import Asked, Screened
+from agent.proposers.base import Message, Request
+from agent.state import Run
+
+
+@pytest.fixture(scope="module")
+def show():
+    """Opens a report, and fails the test on any console message or request."""
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
+
+        def opened(path, width=1280):
+            page, noise = browser.new_page(viewport={"width": width, "height": 800}), []
+            page.on("console", lambda message: noise.append(message.text))
+            page.on("pageerror", lambda error: noise.append(str(error)))
+            page.on("request", lambda request: noise.append(request.url))
+            page.goto(path.as_uri())
+            assert noise == [path.as_uri()]
+            return page
+
+        yield opened
+
+
+def test_markup_is_shown_as_text(finished, show, markup):
+    page = show(finished.path / "report.html")
+    card = page.locator("article", has_text="../=cases")
+    assert markup in card.locator("h3").inner_text()
+    assert "the model's wording" in card.locator("h3").inner_text()
+    assert markup in card.locator("pre").inner_text()
+    assert "<b>bold</b>" in card.locator("table").inner_text()
+    assert page.locator("script, img, td b").count() == 0
+
+
+def test_it_tells_the_whole_run_and_names_no_user(finished, show):
+    page = show(finished.path / "report.html")
+    assert page.inner_text("h1").startswith("2 findings")
+    assert f"{finished.finished.worth.ndcg.value:.3f}" in page.inner_text(".tiles")
+    assert page.locator("article .heat").count() == page.locator(".charts svg").count() == 2
+    text = page.text_content("main")
+    assert all(pattern.reason in text for pattern in finished.patterns)
+    assert finished.events[1].requests[0].messages[-1].content.strip() in text
+    assert finished.seal in text
+    assert "u000" not in page.content()
+
+
+def test_it_fits_a_phone(finished, show):
+    page = show(finished.path / "report.html", width=360)
+    page.evaluate("document.querySelectorAll('details').forEach(details => details.open = true)")
+    assert page.evaluate("document.documentElement.scrollWidth") == 360
+
+
+@pytest.mark.parametrize("before", ["asked", "screened", "judged", "finished"])
+def test_an_unfinished_run_is_called_provisional(cut_short, show, before):
+    page = show(agent.write_report(cut_short(before)))
+    assert "provisional" in page.inner_text(".notice")
+    assert "Recall@10" not in page.inner_text(".tiles")
+
+
+@pytest.mark.parametrize(("filler", "whole"), [("word ", True), ('"<&>"', False)])
+def test_two_hundred_hypotheses_stay_under_five_megabytes(finished, show, tmp_path, filler, whole):
+    run = Run(tmp_path)
+    run.add(finished.started)
+    model = next(event for event in finished.events if isinstance(event, Screened))
+    for number in range(1, 201):
+        request = Request(messages=[Message(role="user", content=f"{number} {filler * 1640}")], wanted=1)
+        run.add(Asked(round=number, repair=False, requests=[request]))
+        proposal = model.proposal.model_copy(update={"name": f"h{number}"})
+        run.add(model.model_copy(update={"round": number, "proposal": proposal}))
+    path = agent.write_report(run)
+    assert path.stat().st_size < 5_000_000
+    assert ("more in run.jsonl" not in path.read_text("utf-8")) == whole
+    assert show(path).locator("#others .row").count() == 200
