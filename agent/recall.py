@@ -17,7 +17,7 @@ from agent.data.itemsets import Mask
 from agent.data.restrictions import Restrictions
 from agent.units import OpenUnits
 from certifier.betting import Bets, place_bets
-from certifier.overlap import PROFILED_UNITS
+from certifier.overlap import PROFILED_UNITS, fits_neighbours
 from certifier.pools import Pools, mechanism_pools, significance_pools
 
 Shares = Callable[[Ints, Mask, Mask], Floats]
@@ -46,6 +46,11 @@ class Recall:
         runs = self.units.clock_runs if follows_clock else None
         order, now = np.arange(len(self.units)), self.units.histories.now
         return place_bets(mechanism_pools(order, self.restrictions.in_scope, now, runs), self.within_pools)
+
+    def shows_clock(self) -> bool:
+        """Whether these outcomes reveal a calendar that ordinary pools are too wide to cancel."""
+        scope = np.flatnonzero(self.restrictions.in_scope)
+        return fits_neighbours(scope, self.units.histories.now, self.within_pools, self.mechanism(False))
 
     def within_pools(self, pools: Pools) -> Floats:
         def shares(items: Ints, inside: Mask, seen: Mask) -> Floats:

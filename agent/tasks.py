@@ -57,6 +57,7 @@ def examine(
         return invalid
     world.keep(code, units, restrictions)
     recall = Recall(restrictions, units, world.used_up(units))
+    profile = replace(profile, follows_clock=profile.follows_clock or recall.shows_clock())
     significance = recall.significance()
     return Examination(
         replace(profile, shape=profile.shape.model_copy(update={"raised_share": raised})),

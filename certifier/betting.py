@@ -16,6 +16,8 @@ PoolScore = Callable[[Pools], NDArray[Any]]
 STAKES = np.geomspace(0.002, 0.9, 11)
 EVEN_SHARE = 0.25
 """The share of the capital that is spread evenly over STAKES, in case the planned stake is wrong."""
+DAMPING = 1.0
+"""A row sum counts as at least one full score, so that a lone, slight hit cannot win a whole pool."""
 
 
 @dataclass(frozen=True)
@@ -44,10 +46,11 @@ def place_bets(pools: Iterable[Pools], score: PoolScore) -> Bets:
         own = matrix[np.arange(len(place)), place].astype(np.float64)
         revealed, unrevealed = _sums_around(matrix, place)
         total = revealed + unrevealed
-        e = 1 + (left * own - unrevealed) / np.maximum(unrevealed, 1)
-        parts.append(np.stack([e, own, np.maximum(total - own, 0) / (size - 1), size / np.maximum(total, 1)]))
+        e = 1 + (left * own - unrevealed) / np.maximum(unrevealed, DAMPING)
+        others = np.maximum(total - own, 0) / (size - 1)
+        parts.append(np.stack([e, own, others, size / np.maximum(total, DAMPING)]))
         if len(variances) <= 2:
-            damped = np.maximum(left * total / size, 1)
+            damped = np.maximum(left * total / size, DAMPING)
             variances.append(matrix.var(axis=1, dtype=np.float64) * left * (left - 1) / damped**2)
     sampled = np.concatenate(variances)
     e, own, others, weight = np.concatenate(parts, axis=1)
@@ -93,7 +96,11 @@ class Wealth:
 
     @property
     def log_evidence(self) -> float:
-        """As `log_e`, but a target once reached stays reached: the bettor could have stopped there."""
+        """As `log_e`, but a target once reached stays reached: the bettor could have stopped there.
+
+        It passes that target, or any lower, only if the stopped wealth does. Unlike `log_e`, it is not
+        itself an e-value, so it must not be multiplied or averaged with others.
+        """
         return self.log_e if self.log_held is None else max(self.log_e, self.log_held)
 
     def after(self, e: Floats, log_target: float = np.inf) -> "Wealth":

@@ -42,21 +42,29 @@ class Lift:
 
     @property
     def interval(self) -> tuple[float, float]:
-        """A descriptive 95% score interval for an overdispersed count.
-
-        One imagined full hit joins the dispersion, so that few hits, or none, give a wide interval.
-        """
+        """A descriptive 95% score interval for an overdispersed count."""
         lift = self.estimate
         if lift is None:
             return 0.0, math.inf
-        residual = max(self.own_squares - 2 * lift * self.products + lift**2 * self.others_squares, 0)
-        full_hit = self.weights / self.units
-        dispersion = (residual + full_hit**2) / (self.own + full_hit)
+        dispersion = self._dispersion(lift)
         count = self.own / dispersion
         if not self.others:
             return lift / (2 * Z**2), math.inf
         centre, half = count + Z**2 / 2, Z * math.sqrt(count + Z**2 / 4)
         return max(centre - half, 0) * dispersion / self.others, (centre + half) * dispersion / self.others
+
+    def log_ratio_over(self, floor: float) -> float:
+        """The quasi-likelihood ratio, in logs, of the estimate against a true lift of `floor`."""
+        lift = self.estimate
+        if lift is None or lift <= floor:
+            return 0.0
+        return self.own * (math.log(lift / floor) - 1 + floor / lift) / self._dispersion(lift)
+
+    def _dispersion(self, lift: float) -> float:
+        # One imagined full hit joins in, so that few hits, or none, give a wide interval.
+        residual = max(self.own_squares - 2 * lift * self.products + lift**2 * self.others_squares, 0)
+        full_hit = self.weights / self.units
+        return (residual + full_hit**2) / (self.own + full_hit)
 
     @property
     def _expected(self) -> float:

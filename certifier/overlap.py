@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from certifier.pools import Ints, shuffled
+from certifier.betting import Bets, PoolScore, place_bets
+from certifier.pools import Ints, Pools, in_time_order, shuffled
 
 PROFILED_UNITS = 400
 CONSTANT_DIVERSITY = 0.1
@@ -19,7 +20,7 @@ CLOCK_RATIO = 1.1
 def units_to_profile(units: Ints, times: NDArray[Any] | None, seed: int) -> tuple[Ints, Ints]:
     """A sample of `units` in time order, and each `i` for which no unit lies between `i` and `i + 1`."""
     if times is not None:
-        units = units[np.argsort(times[units], kind="stable")]
+        units = in_time_order(units, times)
     places: Ints = np.arange(len(units))
     if len(units) > PROFILED_UNITS:
         firsts = 2 * np.sort(shuffled(len(units) // 2, seed)[: PROFILED_UNITS // 2])
@@ -40,8 +41,25 @@ def follows_clock(profiles: NDArray[Any], weights: NDArray[np.float64], neighbou
     if len(neighbours) < 2:
         return False
     adjacent = np.einsum("ij,ij,j->i", profiles[neighbours], profiles[neighbours + 1], weights)
-    error = adjacent.std(ddof=1) / np.sqrt(len(adjacent))
-    return bool(adjacent.mean() - 2 * error > CLOCK_RATIO * _mean_overlaps(profiles, weights)[1])
+    return _clearly_above(adjacent, _mean_overlaps(profiles, weights)[1])
+
+
+def fits_neighbours(scope: Ints, times: NDArray[Any], score: PoolScore, wide: Bets) -> bool:
+    """Whether restrictions fit the outcomes next to them in time clearly better than those of `wide` pools.
+
+    If a share s of the restrictions follows the calendar, their overlap shows s² of it, and this shows s.
+    """
+    if len(scope) < 3:
+        return False
+    scope = in_time_order(scope, times)
+    pairs = np.column_stack([scope[:-1], scope[1:]])
+    near = place_bets([Pools(pairs, np.ones(pairs.shape, bool))], score).others
+    return _clearly_above(near.reshape(-1, 2).mean(axis=1), float(wide.others.mean()))
+
+
+def _clearly_above(values: NDArray[np.float64], typical: float) -> bool:
+    error = values.std(ddof=1) / np.sqrt(len(values))
+    return bool(values.mean() - 2 * error > CLOCK_RATIO * typical)
 
 
 def _mean_overlaps(profiles: NDArray[Any], weights: NDArray[np.float64]) -> tuple[float, float]:

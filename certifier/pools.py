@@ -40,6 +40,13 @@ def sorted_by(labels: Ints) -> Ints:
     return np.sort(labels.astype(np.int64) << 32 | np.arange(len(labels))) & 0xFFFFFFFF
 
 
+def in_time_order(units: Ints, times: NDArray[Any]) -> Ints:
+    """`units` sorted by time. Ties keep their order."""
+    times = times[units]
+    small = times.dtype.kind == "i" and not (times >> 31).any()
+    return units[sorted_by(times) if small else np.argsort(times, kind="stable")]
+
+
 def significance_pools(order: Ints, in_scope: Mask, strata: Ints | None = None) -> Iterator[Pools]:
     """Random pools of all units, never across strata. `order` is a random permutation."""
     size = int(np.clip(SIGNIFICANCE_SCORES // max(in_scope.sum(), 1), *SIGNIFICANCE_POOL))
@@ -63,7 +70,7 @@ def mechanism_pools(
         return _grouped(order, runs, in_scope)
     by_time, size = order, MECHANISM_POOL[1]
     if times is not None:
-        by_time = order[np.argsort(times[order], kind="stable")]
+        by_time = in_time_order(order, times)
         size = int(np.clip(len(order) // 16, *MECHANISM_POOL))
     pool = np.empty(len(in_scope), np.int64)
     pool[by_time] = _even_cut(len(order), max(len(order) // size, 1))
@@ -72,8 +79,8 @@ def mechanism_pools(
 
 def clock_runs(times: NDArray[Any], periods: NDArray[Any] | None = None) -> Ints:
     """Label runs of a few units that are adjacent in time. No run crosses from one period to the next."""
-    order = np.argsort(times, kind="stable")
     position = np.arange(len(times))
+    order = in_time_order(position, times)
     if periods is not None:
         ordered = periods[order]
         position = position - np.searchsorted(ordered, ordered)

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 from certifier import overlap
 from certifier.betting import Bets, PoolScore, Wealth, place_bets
 from certifier.pools import Ints, Pools, clock_runs, mechanism_pools, shuffled, significance_pools
-from certifier.scores import Score, checked, scope_indexes
+from certifier.scores import Score, checked, require_count, scope_indexes
 from certifier.verdict import Test, Trial, claim_for
 
 
@@ -55,6 +55,9 @@ class Certifier:
             raise ValueError(f"min_lift must be at least 1, not {min_lift}")
         if not 0 < bound < math.inf:
             raise ValueError(f"bound must be a positive, finite number, not {bound}")
+        require_count("seed", seed, least=0)
+        if horizon is not None:
+            require_count("horizon", horizon)
         self._log_target = -math.log(alpha)
         self._min_lift, self._bound, self._horizon, self._seed = min_lift, bound, horizon, seed
         self._trial: Trial | None = None
@@ -91,7 +94,7 @@ class Certifier:
         profiles, weights = scores(profiled, probes), np.ones(len(probes))
         runs = None
         if time_ranks is not None and overlap.follows_clock(profiles, weights, neighbours):
-            runs = clock_runs(time_ranks)
+            runs = clock_runs(time_ranks, _periods(np.asarray(times), time_ranks))
         by_pool = _pool_by_pool(scores, self._bound)
         significance = place_bets(significance_pools(order, scope, stratum), by_pool)
         mechanism = place_bets(mechanism_pools(order, scope, time_ranks, runs), by_pool)
@@ -113,6 +116,7 @@ class Certifier:
         return self._result()
 
     def _test(self, first: Bets) -> Test:
+        # The variance says nothing of who got which outcome, so the batch may tune its own stakes.
         return Test(Wealth.planned(first.variance, self._horizon or len(first.e), self._log_target))
 
     def _result(self) -> Result:
@@ -161,10 +165,20 @@ def _pool_by_pool(score: Score, bound: float) -> PoolScore:
     return scores
 
 
+def _periods(times: NDArray[Any], ranks: Ints) -> NDArray[Any] | None:
+    """What a run of contemporaries must not straddle: two days, or two values of a coarse clock."""
+    if 2 * ranks.max() < len(ranks):
+        return ranks
+    return times.astype("M8[D]") if times.dtype.kind == "M" else None
+
+
 def _ranks(name: str, values: ArrayLike | None, count: int) -> Ints | None:
     if values is None:
         return None
     array = np.asarray(values)
     if array.shape != (count,) or (array != array).any():
         raise ValueError(f"{name} must hold one value, not a missing one, for each of the {count} units")
-    return np.unique(array, return_inverse=True)[1]
+    try:
+        return np.unique(array, return_inverse=True)[1]
+    except TypeError:
+        raise ValueError(f"{name} must hold values of one kind that can be sorted, and no None") from None

@@ -45,12 +45,15 @@ class Test:
     def reaches(self, min_lift: float) -> bool:
         if self.lift.own <= self.lift.others:  # The lift that is reported must at least point the right way.
             return False
-        # Wealth tests a lift of 1, so only the interval can tell a lift from a higher floor.
-        return any(
-            (lift.estimate or 0) >= min_lift * self.floor
-            and (self.floor == 1 or lift.interval[0] > self.floor)
-            for lift in (self.lift, self.weighted)
-        )
+        return any((lift.estimate or 0) >= min_lift * self.floor for lift in (self.lift, self.weighted))
+
+    def log_evidence(self, min_lift: float) -> float:
+        if not self.reaches(min_lift):
+            return -math.inf
+        if self.floor == 1:
+            return self.wealth.log_evidence
+        # Wealth only refutes a lift of 1. A higher floor must be refuted too, and to the same standard.
+        return min(self.wealth.log_evidence, self.lift.log_ratio_over(self.floor))
 
 
 @dataclass(frozen=True)
@@ -71,9 +74,7 @@ class Trial:
         return self.required[-1].lift
 
     def log_evidence(self, min_lift: float) -> float:
-        if not all(test.reaches(min_lift) for test in self.required):
-            return -math.inf
-        return min(test.wealth.log_evidence for test in self.required)
+        return min(test.log_evidence(min_lift) for test in self.required)
 
     def dropped(self, min_lift: float) -> tuple[Literal["global-prevalence", "reject"], str] | None:
         """The verdict and reason, once a required lift is surely too small."""
@@ -99,7 +100,7 @@ class Trial:
 
     def why_undecided(self, min_lift: float, log_target: float) -> str:
         def passed(test: Test) -> bool:
-            return test.reaches(min_lift) and test.wealth.log_evidence >= log_target
+            return test.log_evidence(min_lift) >= log_target
 
         lift = self.significance.lift
         if not lift.units:

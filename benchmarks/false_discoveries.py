@@ -1,0 +1,61 @@
+"""The false discovery rate of the whole loop, against a proposer that overfits every opened outcome.
+
+    python -m benchmarks.false_discoveries --runs 250
+
+Each run is scored at its worst moment: the bank after which its share of false certificates was highest.
+No rule for stopping can do more harm than that.
+"""
+
+import argparse
+
+import numpy as np
+from scipy.stats import beta
+
+from agent.patterns import CERTIFICATES
+from benchmarks.simulated_runs import Overfitter, print_header, print_row, run_loop
+from benchmarks.validity_worlds import noise, rule
+
+ROUNDS, PER_ROUND = 2, 3
+LOYALTY = "items.where(group=x.last.group)"
+PLANTED = {
+    1: [{"name": "true", "code": rule(LOYALTY, "x.user.tag < 10")}],
+    2: [
+        {"name": "true", "code": rule(LOYALTY, "10 <= x.user.tag < 20")},
+        {"name": "false", "code": rule(LOYALTY, "x.user.tag >= 20")},
+    ],
+}
+
+
+def one_run(seed, mixed, findings=False):
+    """The worst share of false certificates, and the number of true ones at the end."""
+    log = noise(np.random.default_rng([seed, mixed]), follow=0.15 * mixed)
+    proposer = Overfitter(log, ROUNDS, PLANTED if mixed else None)
+    # `search` stands for any proposer that needs no model.
+    settings = {"proposer": "search", "rounds": ROUNDS, "per_round": PER_ROUND, "seed": seed}
+    run = run_loop(log, proposer, findings=findings, **settings)
+    certified, worst = set(), 0.0
+    for event in run.events:
+        if event.event == "judged":
+            certified |= {name for name, j in event.judgements.items() if j.standing.verdict in CERTIFICATES}
+            worst = max(worst, sum(name.startswith("false") for name in certified) / max(len(certified), 1))
+    return worst, sum(name.startswith("true") for name in certified)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--runs", type=int, default=250, help="for each of the two worlds")
+    parser.add_argument("--findings", action="store_true", help="also work out findings and leads")
+    flags = parser.parse_args()
+    print_header("World", "Runs", "Runs with a false certificate", "FDR (95% interval)", "True rules found")
+    for mixed in (False, True):
+        shares, true = np.array([one_run(seed, mixed, flags.findings) for seed in range(flags.runs)]).T
+        # Clopper-Pearson on the summed shares: values in [0, 1] vary no more than coin flips do.
+        total = shares.sum()
+        low = beta.ppf(0.025, total, flags.runs - total + 1) if total else 0
+        rate = f"{shares.mean():.1%} ({low:.1%} to {beta.ppf(0.975, total + 1, flags.runs - total):.1%})"
+        found = f"{true.mean() / len(PLANTED):.0%}" if mixed else "none exist"
+        print_row("mixed" if mixed else "all null", flags.runs, np.count_nonzero(shares), rate, found)
+
+
+if __name__ == "__main__":
+    main()

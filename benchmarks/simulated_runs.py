@@ -1,0 +1,86 @@
+"""Runs the product's own loop, sandbox and log on a data set that is already in memory."""
+
+import tempfile
+from contextlib import ExitStack
+from pathlib import Path
+from unittest.mock import patch
+
+import numpy as np
+
+from agent import session
+from agent.data.dataset import owners
+from agent.events import Estimate, Weights, Worth
+from agent.order import Order
+from agent.proposers.listed import FilesProposer, ListingProposer
+from agent.vault import plan_schedule
+from benchmarks.validity_worlds import TAGS, rule
+
+
+class NoFindings:
+    """Findings describe certificates and never change one, so most simulations save their cost."""
+
+    def __init__(self, *_):
+        pass
+
+    def leads(self, *_):
+        return []
+
+    def review(self, *_):
+        return {}
+
+    def conclude(self, *_):
+        figures = dict.fromkeys(Worth.model_fields, Estimate(value=0, low=0, high=0)) | {"users": 0}
+        return {}, Weights(mixture=(), classes={}, findings={}), Worth(**figures)
+
+
+def run_loop(dataset, proposer, /, *, findings=False, **options):
+    order = Order.of(quiet=True, report=False, workers=1, **options)
+    with tempfile.TemporaryDirectory() as folder, ExitStack() as stack:
+        stack.enter_context(patch.object(Order, "load", lambda _: dataset))
+        if not findings:
+            stack.enter_context(patch("agent.loop.Analyst", NoFindings))
+        return session.start(Path(folder) / "run", order, proposer)
+
+
+def judge(dataset, hypotheses, **options):
+    """The patterns that `nxn certify` gives."""
+    proposer = FilesProposer(list(hypotheses.items()))
+    return run_loop(dataset, proposer, hypotheses=hypotheses, **options).patterns
+
+
+class Overfitter(ListingProposer):
+    """Reads every opened outcome, far more than a briefing shows, and writes the noise into its rules.
+
+    Its rules turn on `badge`, which nothing depends on, so all are false. `extra` adds others by round.
+    """
+
+    def __init__(self, dataset, rounds, extra=None):
+        self._dataset, self._extra = dataset, extra or {}
+        self._schedule = plan_schedule(len(dataset.population.user_ids), rounds)
+
+    def hypotheses(self, briefing):
+        population, schedule = self._dataset.population, self._schedule
+        count = schedule.open + sum(n for after, n in schedule.round_banks.items() if after < briefing.round)
+        opened = np.argsort(population.user_keys, kind="stable")[:count]
+        outcomes = self._dataset.outcomes.take(opened)
+        badge = population.histories.user_columns["badge"].codes[opened][owners(outcomes.offsets)] - 1
+        hits = np.zeros((TAGS, 20))
+        np.add.at(hits, (badge, outcomes.item % 20), 1)
+        expected = np.outer(hits.sum(axis=1), hits.sum(axis=0)) / hits.sum()
+        luck = (hits - expected) / np.sqrt(expected + 1e-9)
+        badges, best = np.argsort(-luck.max(axis=1), kind="stable").tolist(), luck.argmax(axis=1).tolist()
+        # A segment rule needs only one test to pass, so most of the budget goes to those.
+        codes = [rule(f"items.where(group={best}[x.user.badge])")]
+        codes += [rule(f"items.where(group={best[b]})", f"x.user.badge == {b}") for b in badges]
+        tried = {pattern.code for pattern in briefing.earlier}
+        false = [{"name": "false", "code": code} for code in codes if code not in tried]
+        return (self._extra.get(briefing.round, []) + false)[: briefing.wanted]
+
+
+def print_row(*cells):
+    print("| " + " | ".join(map(str, cells)) + " |", flush=True)
+
+
+def print_header(*cells):
+    print_row(*cells)
+    print_row(*["---"] * len(cells))
