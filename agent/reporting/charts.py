@@ -119,11 +119,11 @@ def _in_drawing_order(patterns: list[Pattern]) -> list[Pattern]:
 def _number_findings(axes: Axes, run: Run, points: dict[str, tuple[float, float]]) -> None:
     """A badge on each finding, or the nearest free spot with a line to it."""
     badge = {"boxstyle": "circle,pad=0.22", "facecolor": FINDING, "edgecolor": "white"}
-    to_box, taken = axes.transLimits, []
+    taken: list[np.ndarray] = []
     for number, finding in enumerate(run.findings, 1):
         if finding.name not in points:
             continue
-        point = to_box.transform(points[finding.name])
+        point = axes.transLimits.transform(points[finding.name])
         spots = [
             point + 0.06 * np.array(step) for step in ((0, 0), (-1, 0.6), (1, 0.6), (-1, -0.6), (1, -0.6))
         ]
