@@ -100,7 +100,8 @@ def _method(method: str, args: list[ast.expr]) -> Words | None:
                 return Words(f"with {value.text} in the {column_words(column)}", value.tag)
             for end, cut in (("first", ":1"), ("last", "-1:")):
                 if ast.unparse(words) == f"(x.last.{column} or '').split()[{cut}]":
-                    text = f"whose {column_words(column)} has the {end} word of their last item's {column_words(column)}"
+                    label = column_words(column)
+                    text = f"whose {label} has the {end} word of their last item's {label}"
                     return Words(text, f"same {end} word")
         case "chosen_with" | "chosen_after", [events, size] if (k := number_in(size)) is not None:
             source, how = ast.unparse(events), method.removeprefix("chosen_")
