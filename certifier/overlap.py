@@ -14,6 +14,7 @@ from certifier.pools import Ints, Pools, in_time_order, shuffled
 
 PROFILED_UNITS = 400
 CONSTANT_DIVERSITY = 0.1
+CAPPED_SHARE = 0.05
 CLOCK_RATIO = 1.1
 
 
@@ -32,6 +33,11 @@ def diversity(profiles: NDArray[Any], weights: NDArray[np.float64]) -> float | N
     """0 if all units share one restriction, 1 if no two overlap. None if there is nothing to compare."""
     if len(profiles) < 2:
         return None
+    # A few large restrictions must not outvote the rest, so the largest count only as much as the next.
+    sizes = np.einsum("ij,ij,j->i", profiles, profiles, weights)
+    if sizes.any():
+        cap = np.quantile(sizes[sizes > 0], 1 - CAPPED_SHARE)
+        profiles = profiles * np.sqrt(cap / np.maximum(sizes, cap))[:, None]
     itself, others = _mean_overlaps(profiles, weights)
     return round(max(1 - others / itself, 0.0), 12) if itself else None
 
