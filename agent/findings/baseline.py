@@ -151,7 +151,9 @@ class _OwnItems:
 
     @cached_property
     def event_shares(self) -> Floats:
-        weight = 1 / np.sqrt(10 + self._histories.last[self._user] - np.arange(len(self._user)))
+        # Age is counted in timestamps, since the order within one is arbitrary.
+        moment = np.cumsum(np.diff(self._histories.time, prepend=0) != 0)
+        weight = 1 / np.sqrt(10 + moment[self._histories.last][self._user] - moment)
         shares: Floats = weight / np.bincount(self._user, weight)[self._user]
         return shares
 
