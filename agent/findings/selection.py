@@ -32,7 +32,9 @@ class Candidate:
 
 
 def adds(assessment: Assessment) -> bool:
-    return assessment.added_lift > MIN_ADDED_LIFT and assessment.z > MIN_Z
+    # Inside a very strong finding, many tiny surpluses can give a large z and still explain nothing.
+    clear = assessment.z > MIN_Z and assessment.gain > MIN_Z**2 / 2
+    return clear and assessment.added_lift > MIN_ADDED_LIFT
 
 
 class Selection:
