@@ -54,7 +54,7 @@ class Progress:
 
     def _time_left(self, rounds: int) -> str:
         self._round_starts.append(time.monotonic())
-        starts = self._round_starts[len(self._round_starts) > 2 :]  # The first round includes set-up.
+        starts = self._round_starts[1:]  # The first round includes set-up.
         if len(starts) < 2:
             return ""
         minutes, seconds = divmod(round(rounds * (starts[-1] - starts[0]) / (len(starts) - 1)), 60)

@@ -80,6 +80,7 @@ def _build(name: str, target: Path, notify: Notify) -> None:
 
 def _checkpoint(name: str, notify: Notify) -> Path:
     import huggingface_hub as hub
+    from huggingface_hub.utils import disable_progress_bars
 
     def fetch(files: list[str], **options: Any) -> Any:
         try:
@@ -97,7 +98,9 @@ def _checkpoint(name: str, notify: Notify) -> Path:
         raise UserError(f"{name} is neither a GGUF file nor a Hugging Face name. Check --model.") from None
     if all(isinstance(path, str) for path in found):
         return _supported(name, Path(str(found[0])).parent)
-    megabytes = sum(file.file_size or 0 for file in fetch(FILES, dry_run=True) if file.will_download) / 1e6
+    with disable_progress_bars():
+        planned = fetch(FILES, dry_run=True)
+    megabytes = sum(file.file_size or 0 for file in planned if file.will_download) / 1e6
     amount = f"{megabytes / 1000:.1f} GB" if megabytes >= 1000 else f"{megabytes:.0f} MB"
     notify(
         f"The embedded model, {name}, needs a one-time download of {amount}. --proposer search needs none."
