@@ -43,7 +43,7 @@ class Literals:
             syntax_of(code)
         except (ValueError, RecursionError):
             return "the code holds an expression that is too large"
-        return self._unknown_literal(tree)
+        return _misspelt_scope(tree) or _id_as_number(tree) or self._unknown_literal(tree)
 
     def _unknown_literal(self, tree: ast.AST) -> str | None:
         for key, value in self._uses(tree):
@@ -100,6 +100,31 @@ class Literals:
 
 _TIME_PARTS = {"year", "month", "day", "hour", "minute", "second", "days"}
 """On a plain variable, these are more likely a date's than a column's."""
+
+
+def _misspelt_scope(tree: ast.Module) -> str | None:
+    """`in_scope` is optional, so a slip in its name would quietly put everyone in scope."""
+    defined = {node.name for node in tree.body if isinstance(node, ast.FunctionDef)}
+    used = {node.id for node in ast.walk(tree) if isinstance(node, ast.Name)}
+    if "in_scope" not in defined | used:
+        for name in sorted(defined - used):
+            if "scope" in name.lower() or difflib.get_close_matches(name, ["in_scope"], 1, 0.8):
+                return f"function {name:.80} is never called; did you mean in_scope?"
+    return None
+
+
+def _id_as_number(tree: ast.AST) -> str | None:
+    for node in ast.walk(tree):
+        match node:
+            case ast.Compare(
+                ast.Attribute(attr="item") | ast.Call(ast.Attribute(attr="top"), [ast.Constant("item")]),
+                [ast.Eq() | ast.NotEq() | ast.In() | ast.NotIn()],
+                [other],
+            ):
+                for value in _constants(other):
+                    if isinstance(value, int | float):
+                        return f"an item's id is text, and never equals {value}; write it in quotes"
+    return None
 
 
 def _constants(node: ast.expr) -> list[Any]:

@@ -18,7 +18,7 @@ from agent.folder import new_folder
 from agent.journal import PATTERNS
 from agent.literals import Literals
 from agent.order import Order
-from agent.patterns import Pattern
+from agent.patterns import Names, Pattern
 from agent.state import as_json_list
 from agent.tasks import run_checked
 from agent.terminal import progress
@@ -28,6 +28,7 @@ from sandbox import Interpreter, InvalidHypothesis, Sandbox
 
 LOG_OF_ZERO = -745.0
 """JSON has no infinity; this is the log of the smallest float."""
+HIT_BLOCK = 256
 
 
 def certify_by_paper(
@@ -37,6 +38,8 @@ def certify_by_paper(
     if not 0 <= tau < math.inf:
         raise UserError(f"--tau cannot be {tau}: it must be 0 or more.")
     order, folder = Order.of(hypotheses=hypotheses, **flags), new_folder(out)
+    if "min_lift" in flags:
+        progress("--method paper has no least lift, so --min-lift is not used.")
     patterns = paper_patterns(order.load(), order.hypotheses, order.settings.alpha, tau)
     if out is not None:
         folder.mkdir(parents=True, exist_ok=True)
@@ -51,7 +54,7 @@ def paper_patterns(
     catalogue, folds = Catalogue(population), folds_of(population)
     sandbox = Sandbox(Interpreter.local(progress), population.item_ids, population.item_columns)
     literals = Literals(population, summarise_columns(population.histories, population.item_columns))
-    patterns = []
+    patterns, names = [], Names()
     for name, code in hypotheses:
         try:
             if problem := literals.problem(code):
@@ -62,9 +65,10 @@ def paper_patterns(
             figures = {"verdict": "invalid", "reason": str(invalid)}
         else:
             score, scope = recall_score(restrictions, dataset.outcomes), restrictions.in_scope
-            figures = _figures(paper.evaluate(score, units=len(scope), in_scope=scope, alpha=alpha, tau=tau))
-        described = {"name": name, "code": code, "claim": claim_of(code), "claim_by": "code", "round": 1}
-        patterns.append(Pattern.model_validate(described | figures))
+            result = paper.evaluate(score, units=len(scope), in_scope=scope, alpha=alpha, tau=tau)
+            figures = _figures(result, _hits(score, np.flatnonzero(scope)), alpha)
+        described = {"code": code, "claim": claim_of(code), "claim_by": "code", "round": 1}
+        patterns.append(Pattern.model_validate({"name": names.unique(name)} | described | figures))
     return patterns
 
 
@@ -81,13 +85,24 @@ def recall_score(restrictions: Restrictions, outcomes: Outcomes) -> Score:
     return score
 
 
-def _figures(result: paper.PaperResult) -> dict[str, Any]:
-    reason = f"E_sig {result.e_sig:.3g}, E_mech {result.e_mech:.3g}, diversity {result.diversity:.2f}"
+def _hits(score: Score, scope: Ints) -> int:
+    blocks = (scope[start : start + HIT_BLOCK] for start in range(0, len(scope), HIT_BLOCK))
+    return sum(int(np.count_nonzero(np.diagonal(score(block, block)))) for block in blocks)
+
+
+def _figures(result: paper.PaperResult, hits: int, alpha: float) -> dict[str, Any]:
+    if not result.support:
+        return {"verdict": result.verdict, "reason": "no unit in scope"}
+    reason = (
+        f"E_sig {result.e_sig:.3g}, E_mech {result.e_mech:.3g} (a pass is {1 / alpha:.3g}), "
+        f"diversity {result.diversity:.2f}"
+    )
     constant = result.verdict in ("glocal", "global-prevalence")
     return {
         "verdict": result.verdict,
         "reason": reason + "; heterogeneous: it fails for most of its users" * result.heterogeneous,
         "support": result.support,
+        "hits": hits,
         "lift": result.e_sig if constant else result.e_mech,  # These e-values are means of per-unit lifts.
         "significance_lift": result.e_sig,
         "mechanism_lift": result.e_mech,

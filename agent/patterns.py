@@ -28,6 +28,21 @@ def finite_interval(interval: tuple[float, float]) -> Interval:
     return interval[0], interval[1] if math.isfinite(interval[1]) else None
 
 
+class Names:
+    """Gives each hypothesis a name of its own."""
+
+    def __init__(self) -> None:
+        self._taken = {BASELINE}
+
+    def unique(self, name: str) -> str:
+        unique, copies = name, 1
+        while unique in self._taken:
+            copies += 1
+            unique = f"{name}_{copies}"
+        self._taken.add(unique)
+        return unique
+
+
 class Record(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", use_attribute_docstrings=True, allow_inf_nan=False)
 

@@ -12,7 +12,7 @@ from agent.events import Screened
 from agent.executor import Executor, Shared
 from agent.findings.rivals import syntax_of
 from agent.literals import Literals
-from agent.patterns import BASELINE, Proposal, Standing
+from agent.patterns import Names, Proposal, Standing
 from agent.settings import Settings
 from agent.units import World
 from agent.vault import Vault
@@ -32,7 +32,7 @@ class Screen:
         self._units = executor.share(vault.opened_units(0, min(vault.opened, SCREENED_UNITS)))
         self._wider = executor.share(vault.histories(0, WIDER_UNITS))
         self._literals = Literals(vault.population, profile.columns)
-        self._names = {BASELINE}
+        self._names = Names()
         self._first_with: dict[str, str] = {}
         """The first hypothesis with each syntax, and the first registered one with each behaviour."""
 
@@ -46,7 +46,7 @@ class Screen:
         results = dict(zip(fresh, self._executor.map(tasks.examine, calls), strict=True))
         considered = []
         for proposal, problem in zip(proposals, problems, strict=True):
-            proposal = proposal.model_copy(update={"name": self._unique(proposal.name)})
+            proposal = proposal.model_copy(update={"name": self._names.unique(proposal.name)})
             result = InvalidHypothesis(problem) if problem else results.get(proposal.code)
             details, entry = self._decide(proposal, result, log_target)
             digest = hashlib.sha256(proposal.code.encode()).hexdigest()
@@ -97,11 +97,3 @@ class Screen:
             "hit_items": [(label, count) for label, (_, count) in zip(labels, result.hit_items, strict=True)],
         }
         return details, Entry(proposal.name, proposal.code, profile.follows_clock, trial)
-
-    def _unique(self, name: str) -> str:
-        unique, copies = name, 1
-        while unique in self._names:
-            copies += 1
-            unique = f"{name}_{copies}"
-        self._names.add(unique)
-        return unique

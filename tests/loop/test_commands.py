@@ -95,6 +95,22 @@ def test_certify_tells_the_papers_real_rules_from_its_fakes(nxn, tmp_path, metho
 
 
 @pytest.mark.parametrize("method", ["sequential", "paper"])
+def test_certify_catches_quiet_slips_and_keeps_names_apart(nxn, small, tmp_path, method):
+    (tmp_path / "other").mkdir()
+    sources = {
+        "rule": SAME_KIND,
+        "other/rule": "def inscope(x):\n    return False\n" + SAME_KIND,
+        "number": "def in_scope(x):\n    return x.last.item == 5\n" + SAME_KIND,
+    }
+    files = [save(tmp_path / f"{name}.py", code) for name, code in sources.items()]
+    result = nxn("certify", *files, "--method", method, "--json", *as_flags(small))
+    patterns = {pattern["name"]: pattern for pattern in json.loads(result.stdout)}
+    assert 0 < patterns["rule"]["hits"] <= patterns["rule"]["support"]
+    assert "did you mean in_scope" in patterns["rule_2"]["reason"]
+    assert "in quotes" in patterns["number"]["reason"]
+
+
+@pytest.mark.parametrize("method", ["sequential", "paper"])
 def test_certify_explains_bad_files_and_judges_the_rest(nxn, small, tmp_path, method):
     sources = {
         "windows": "\ufeff" + SAME_KIND.replace("\n", "\r\n"),
