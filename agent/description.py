@@ -40,7 +40,8 @@ def describe(**flags: Any) -> str:
     if users < MIN_USERS:
         return printable("\n".join([*lines, f"A run needs at least {MIN_USERS} users."]))
     survey = Survey.of(dataset, settings.rounds, options.holdout)
-    lines += ["Columns", *map(_column, survey.profile.columns), "", *_plan(survey, settings), ""]
+    columns = [*map(_column, survey.profile.columns)] or ["  none; --items and --users add them"]
+    lines += ["Columns", *columns, "", *_plan(survey, settings), ""]
     lines.append("What an endpoint would be sent in round 1 (the embedded model gets a shorter form)")
     for message in render_messages(_first_briefing(survey, settings)):
         lines += [f"--- {message.role}", message.content]
@@ -63,9 +64,10 @@ def _plan(survey: Survey, settings: Settings) -> list[str]:
         lift = max(smallest_lift(choices * scope * rate, needed), settings.min_lift)
         return f"{lift:>8.2f}" if math.isfinite(lift) and lift * rate <= 1 else f"{'none':>8}"
 
+    banks = schedule.round_banks
+    between = f"{len(banks)} round banks of {sum(banks.values()):,} in all" if banks else "no round banks"
     return [
-        f"Plan: {schedule.open:,} open users, {len(schedule.round_banks)} round banks of "
-        f"{sum(schedule.round_banks.values()):,} in all, a reserve of {schedule.reserve:,}.",
+        f"Plan: {schedule.open:,} open users, {between}, a reserve of {schedule.reserve:,}.",
         "Users rarely choose an item again, so their own items are left out of the tests."
         if survey.profile.few_repeats
         else "Users often choose an item again; --target new looks at first-time choices only.",

@@ -31,7 +31,7 @@ def summary(run: Run) -> str:
         lines.append("")
     if plain := [name for name, pattern in restating.items() if pattern.restates == BASELINE]:
         lines += [
-            "Certified, but popularity, trend and users' own items explain them:",
+            "Certified, but not clearly more than popularity, trend, users' own items and any findings give:",
             *_wrapped(", ".join(plain)),
         ]
     if simpler := [pattern for pattern in restating.values() if pattern.restates != BASELINE]:

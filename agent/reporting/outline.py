@@ -9,7 +9,8 @@ from agent.state import Run
 GROUPS = {
     "explained": (
         "Certified, but nothing new",
-        "Real, yet popularity, trend, users' own items or a simpler form of the rule explain them.",
+        "Real, yet they add nothing clear to popularity, trend, users' own items, the findings or a simpler "
+        "form of the rule.",
     ),
     "undecided": ("Undecided", "Too little evidence either way. More users could settle them."),
     "global-prevalence": ("Just popular", "These users choose the items no more than everybody does."),
