@@ -57,7 +57,7 @@ def profile_sets(world: World, restrictions: Restrictions, units: Units) -> SetP
 
 
 def _probes(catalogue: Catalogue, certain: Ints) -> tuple[Ints, Floats]:
-    """Items drawn by popularity, plus `certain` so that no rare set is missed; and how many each stands for."""
+    """Items drawn by popularity, plus `certain` lest a rare set be missed; and how many each stands for."""
     if catalogue.size <= 2 * PROBES:
         return np.arange(catalogue.size), np.ones(catalogue.size)
     chance = np.minimum(catalogue.popularity * PROBES, 1)

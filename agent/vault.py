@@ -37,7 +37,7 @@ class Vault:
         self.users = len(population.user_ids)
         if self.users < MIN_USERS:
             raise UserError(
-                f"Only {self.users} users have both a history and a held-out outcome, and at least {MIN_USERS} "
+                f"Only {self.users} users have both a history and a held-out outcome; at least {MIN_USERS} "
                 "are needed. `nxn describe` with the same flags shows what was dropped."
             )
         self.schedule = plan_schedule(self.users, rounds)

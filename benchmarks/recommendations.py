@@ -1,6 +1,6 @@
 """`recommend` against tuned classic recommenders, on events that the run never saw.
 
-    python benchmarks/recommendations.py --movietweetings DIR --online-retail DIR --complete-journey DIR
+    python -m benchmarks.recommendations --movietweetings DIR --online-retail DIR --complete-journey DIR
 
 Each user's last events are cut off first. The rivals are tuned on a second such cut, then fitted again.
 """

@@ -1,6 +1,6 @@
 """The first screen of a run's report as a small SVG: each box and line of text, where Chromium put it.
 
-python benchmarks/report_picture.py RUN docs/report.svg
+python -m benchmarks.report_picture RUN docs/report.svg
 """
 
 import shutil

@@ -1,6 +1,6 @@
 """Kill a run at random moments, and check that it resumes to the same `patterns.json` each time.
 
-python benchmarks/survival.py [--kills 30] [--rounds 6] [flags of discover]
+python -m benchmarks.survival [--kills 30] [--rounds 6] [flags of discover]
 """
 
 import argparse

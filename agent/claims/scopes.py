@@ -43,7 +43,8 @@ def scope_words(node: ast.expr) -> Words:
                 for test in tests
                 if isinstance(test, ast.Compare) and isinstance(test.ops[0], ast.GtE | ast.Lt)
             }
-            return joined([_condition(test) for test in tests if ast.unparse(test) not in guards], " and ")
+            said = dict.fromkeys(_condition(test) for test in tests if ast.unparse(test) not in guards)
+            return joined(list(said), " and ")
         case ast.BoolOp(op=ast.Or(), values=tests):
             return joined([_condition(test) for test in tests], " or ")
     return _condition(node)

@@ -11,7 +11,7 @@ from agent.findings.leads import Prospector
 from agent.findings.panel import Panel
 from agent.findings.recommender import worth_of
 from agent.findings.rivals import syntax_of
-from agent.findings.selection import MIN_ADDED_LIFT, Candidate, Selection, adds
+from agent.findings.selection import MIN_ADDED_LIFT, Candidate, Selection
 from agent.patterns import BASELINE, Novelty, Pattern, finite_interval
 from agent.proposers.grammar import Grammar
 from agent.units import World
@@ -114,8 +114,8 @@ class Analyst:
     def _judge(self, candidate: Candidate, selection: Selection, measure: Selection) -> Novelty:
         if candidate in selection.chosen:
             return _novelty(measure.without(candidate).assess(measure.cover(candidate)), None)
-        alone = self._plain.assess(selection.cover(candidate))
-        explainer = selection.explainer(candidate, alone.added_lift) if adds(alone) else None
+        alone = self._plain.assess(selection.cover(candidate)).added_lift
+        explainer = selection.explainer(candidate, alone) if alone > MIN_ADDED_LIFT else None
         return _novelty(
             measure.model.assess(measure.cover(candidate)), explainer.name if explainer else BASELINE
         )

@@ -1,4 +1,4 @@
-"""Proposes with no model: the leads, then near misses made better, then draws from the grammar."""
+"""Proposes with no model: the leads, near misses made better, the plainest rules, then random ones."""
 
 import random
 from collections.abc import Iterator
@@ -6,7 +6,7 @@ from itertools import chain, islice
 
 from agent.briefing import Briefing
 from agent.findings.rivals import rivals_of, syntax_of
-from agent.proposers.grammar import Grammar, Rule
+from agent.proposers.grammar import Grammar, Rule, Term
 from agent.proposers.listed import ListingProposer
 
 MAX_DRAWS = 1000
@@ -15,8 +15,9 @@ MAX_DRAWS = 1000
 class SearchProposer(ListingProposer):
     def hypotheses(self, briefing: Briefing) -> list[dict[str, str]]:
         draws = random_rules(briefing.grammar, briefing.seed, briefing.round)
+        rules = chain(_plain_rules(briefing.grammar), draws)
         codes = chain(
-            (lead.rule.code for lead in briefing.leads), _near_misses(briefing), (rule.code for rule in draws)
+            (lead.rule.code for lead in briefing.leads), _near_misses(briefing), (rule.code for rule in rules)
         )
         return [{"code": code} for code in islice(untried(codes, briefing), briefing.wanted)]
 
@@ -40,6 +41,15 @@ def random_rules(grammar: Grammar, seed: int, round: int) -> Iterator[Rule]:
         count = max(least, (uniform() < 0.6) + (uniform() < 0.15))
         scope = [grammar.conditions[int(uniform() * len(grammar.conditions))] for _ in range(count)]
         yield Rule(tuple(dict.fromkeys(scope)), tuple(terms.values()))
+
+
+def _plain_rules(grammar: Grammar) -> Iterator[Rule]:
+    """One rule of each family, for everyone. Leads skip what the baseline knows, such as buying again."""
+    first_of_family: dict[str, Term] = {}
+    for term in grammar.terms:
+        if term.personal:
+            first_of_family.setdefault(term.family, term)
+    return (Rule((), (term,)) for term in reversed(first_of_family.values()))
 
 
 def _near_misses(briefing: Briefing) -> Iterator[str]:

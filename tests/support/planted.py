@@ -1,6 +1,6 @@
 """The paper's four real and four fake hypotheses, written for the planted shop.
 
-They are rebuilt from the paper's text, since our copy lacks its tables. The text names the real rules and
+They are rebuilt from the paper's text, without its tables. The text names the real rules and
 the structural confound; the other fakes stand for its threats of prevalence, base rate and shortcut.
 """
 
