@@ -76,8 +76,8 @@ class Recall:
         rows = pools.members[line, place]
         inside = self.restrictions.contains(rows, items, line)
         row, at = np.divmod(np.flatnonzero(inside), width)
-        cells, credit = row * (size + 1) + column[line[row], at], None
-        hits = np.bincount(cells, credit, len(rows) * (size + 1)).astype(np.float64)
+        cells = row * (size + 1) + column[line[row], at]
+        hits = np.bincount(cells, minlength=len(rows) * (size + 1)).astype(np.float64)
         if self.used_up is not None:
             seen = self.used_up.contains(rows, items, line)
             row, at = np.divmod(np.flatnonzero(seen), width)

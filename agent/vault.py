@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from agent.data.dataset import Dataset
+from agent.data.dataset import DAY, Dataset
 from agent.data.neighbours import folds_of
 from agent.errors import UserError
 from agent.events import Opening, Schedule
@@ -15,7 +15,6 @@ from certifier.pools import clock_runs
 MIN_USERS = 50
 SMALL_LOG = 2500
 MIN_BANK = 200
-DAY = 86_400_000_000
 
 
 def plan_schedule(users: int, rounds: int) -> Schedule:

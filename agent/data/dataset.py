@@ -7,6 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 Ints = NDArray[np.integer[Any]]
+DAY = 86_400_000_000
+"""In microseconds, the unit of every time."""
 
 
 def spans(offsets: Ints, rows: Ints) -> tuple[Ints, Ints]:

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from agent.data.catalogue import Catalogue, Floats
-from agent.data.dataset import Histories, Ints, distinct, owners
+from agent.data.dataset import DAY, Histories, Ints, distinct, owners
 from agent.data.itemsets import Mask
 from agent.units import OpenUnits
 
@@ -16,7 +16,6 @@ WINDOW_STEPS = 12
 """'Lately' is the 12/256 of all history events that come just before a user's `x.now`."""
 MIN_WINDOW = 1000
 RECENT_CANDIDATES = 40
-DAY = 86_400_000_000
 
 # The baseline is calibrated within each class of (user, item) pair, so that a rule cannot pass as
 # new merely by favouring popular, trending or often-bought items.
