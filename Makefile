@@ -16,7 +16,7 @@ lint: $(VENV)/.installed-for-tests
 	$(BIN)/mypy
 
 schema: $(VENV)/.installed
-	$(BIN)/python -c "import json, agent.events as e; print(json.dumps(e.Line.model_json_schema(), indent=1))" \
+	$(BIN)/python -c "import json, agent.log.events as e; print(json.dumps(e.Line.model_json_schema(), indent=1))" \
 		> docs/run-log.schema.json
 
 $(BIN)/pip:

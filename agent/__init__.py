@@ -7,18 +7,18 @@ from agent.errors import UserError
 
 if TYPE_CHECKING:
     from agent.api import replay_run, resume_run, run
-    from agent.applying import apply_run
-    from agent.journal import load_run
-    from agent.reporting.page import write_report
+    from agent.log.journal import load_run
+    from agent.reporting.exports.applied import apply_run
+    from agent.reporting.report.page import write_report
 
 # Imported on first use, so that `--help` need not wait for NumPy.
 _HOMES = {
-    "apply_run": "applying",
-    "load_run": "journal",
+    "apply_run": "reporting.exports.applied",
+    "load_run": "log.journal",
     "replay_run": "api",
     "resume_run": "api",
     "run": "api",
-    "write_report": "reporting.page",
+    "write_report": "reporting.report.page",
 }
 
 __all__ = ["UserError", "apply_run", "load_run", "replay_run", "resume_run", "run", "write_report"]

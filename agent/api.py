@@ -8,18 +8,17 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from agent import session
-from agent.data.load import load
+from agent.engine import runner
+from agent.engine.options import Resources, RunOptions, logged_sources, resources_for
 from agent.errors import UserError
-from agent.events import Started
-from agent.folder import locked, new_folder
-from agent.inputs import logged_sources
-from agent.journal import begin_again, load_run
-from agent.order import Means, Order, means_for
-from agent.proposers.address import Address, public_url
+from agent.log.events import Started
+from agent.log.folder import locked, new_folder
+from agent.log.journal import begin_again, load_run
+from agent.log.state import Run
 from agent.proposers.base import Proposer
 from agent.proposers.choose import make_proposer
-from agent.state import Run
+from agent.proposers.endpoint.address import Address, public_url
+from agent.tasks.next_items.population import load_dataset
 from agent.terminal import progress
 
 
@@ -37,9 +36,9 @@ def run(
     The data may be paths, globs or data frames; with none, it is the planted shop. Each flag of
     `nxn discover` is a keyword: `rounds=10, proposer="search", holdout="basket"`.
     """
-    order, folder = Order.of(events, items, users, hypotheses, **options), new_folder(out)
-    with closing(make_proposer(order.settings, order.means.base_url, order.hypotheses)) as proposer:
-        return session.start(folder, order, proposer)
+    order, folder = RunOptions.of(events, items, users, hypotheses, **options), new_folder(out)
+    with closing(make_proposer(order.settings, order.resources.base_url, order.hypotheses)) as proposer:
+        return runner.start(folder, order, proposer)
 
 
 def resume_run(
@@ -50,17 +49,17 @@ def resume_run(
     with locked(folder):
         logged = load_run(folder)
         started = _with_model_corrected(logged, options.get("model"))
-        means = means_for(started, options)
-        means = replace(means, max_tokens=means.max_tokens or started.provenance.max_tokens)
+        resources = resources_for(started, options)
+        resources = replace(resources, max_tokens=resources.max_tokens or started.provenance.max_tokens)
         asking_ended = any(event.event == "opening" and event.reserve for event in logged.events)
         settings = started.settings.model_copy(update={"proposer": "files"} if asking_ended else {})
-        url = (means.base_url or _logged_url(started)) if settings.proposer == "endpoint" else None
+        url = (resources.base_url or _logged_url(started)) if settings.proposer == "endpoint" else None
         with closing(make_proposer(settings, url, [])) as proposer:
             if started != logged.started:
                 begin_again(folder, started)
-            if not means.quiet:
+            if not resources.quiet:
                 progress(f"Resuming {folder}: checking its {len(logged.events)} events first.")
-            return _follow(folder, started, (events, items, users), proposer, means)
+            return _follow(folder, started, (events, items, users), proposer, resources)
 
 
 def replay_run(
@@ -68,21 +67,25 @@ def replay_run(
 ) -> Run:
     """Recompute a run from its log and data, with no model. Raises UserError at the first disagreement."""
     logged = load_run(path)
-    means = means_for(logged.started, options)
-    return _follow(logged.path, logged.started, (events, items, users), None, means)
+    resources = resources_for(logged.started, options)
+    return _follow(logged.path, logged.started, (events, items, users), None, resources)
 
 
 def _follow(
-    folder: Path, started: Started, named: tuple[Any, Any, Any], proposer: Proposer | None, means: Means
+    folder: Path,
+    started: Started,
+    named: tuple[Any, Any, Any],
+    proposer: Proposer | None,
+    resources: Resources,
 ) -> Run:
     sources = logged_sources(started, *named)
     try:
-        dataset = load(sources, started.data_options, started.settings.seed)
+        dataset = load_dataset(sources, started.data_options, started.settings.seed)
     except UserError as error:
         raise UserError(
             f"{error} If the data has moved, name it with --events, --items and --users."
         ) from None
-    return session.follow(folder, started, dataset, proposer, means)
+    return runner.follow(folder, started, dataset, proposer, resources)
 
 
 def _with_model_corrected(logged: Run, model: str | None) -> Started:

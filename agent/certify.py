@@ -3,9 +3,8 @@
 from argparse import ArgumentParser
 from typing import Any
 
-from agent.commands.data_flags import add_data_flags
-from agent.commands.flags import add_machine_flags, add_output_flags, add_statistics_flags
-from agent.commands.main import main
+from agent.cli.flags import add_data_flags, add_machine_flags, add_output_flags, add_statistics_flags
+from agent.cli.main import main
 from agent.errors import UserError
 from agent.terminal import printable
 
@@ -28,9 +27,9 @@ def execute(flags: dict[str, Any]) -> None:
         files += [path for path in flags["events"] if path.endswith(".py")]
         flags["events"] = [path for path in flags["events"] if path not in files] or None
     if flags.pop("method", None) == "paper":
-        from agent.paper_method import certify_by_paper
-        from agent.state import as_json_list
-        from agent.summary import verdict_lines
+        from agent.cli.summary import verdict_lines
+        from agent.engine.paper import certify_by_paper
+        from agent.log.state import as_json_list
 
         patterns = certify_by_paper(files, **flags)
         print(as_json_list(patterns) if as_json else printable("\n".join(verdict_lines(patterns))))
@@ -38,7 +37,7 @@ def execute(flags: dict[str, Any]) -> None:
     if "tau" in flags:
         raise UserError("--tau belongs to --method paper. Add that, or leave --tau out.")
     from agent.api import run
-    from agent.summary import summary
+    from agent.cli.summary import summary
 
     result = run(hypotheses=files, **flags)
     print(result.patterns_json() if as_json else summary(result))

@@ -4,9 +4,14 @@ from argparse import ArgumentParser
 from pathlib import Path
 from typing import Any
 
-from agent.commands.data_flags import add_data_flags
-from agent.commands.flags import add_machine_flags, add_output_flags, add_proposer_flags, add_statistics_flags
-from agent.commands.main import main
+from agent.cli.flags import (
+    add_data_flags,
+    add_machine_flags,
+    add_output_flags,
+    add_proposer_flags,
+    add_statistics_flags,
+)
+from agent.cli.main import main
 from agent.errors import UserError
 
 
@@ -24,7 +29,7 @@ def add_flags(parser: ArgumentParser) -> None:
 
 def execute(flags: dict[str, Any]) -> None:
     from agent.api import resume_run, run
-    from agent.summary import summary
+    from agent.cli.summary import summary
 
     as_json, resumed = flags.pop("json", False), flags.pop("resume", None)
     if resumed and Path(flags.pop("out", resumed)).resolve() != Path(resumed).resolve():

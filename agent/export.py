@@ -3,9 +3,9 @@
 from argparse import ArgumentParser
 from typing import Any
 
-from agent.commands.main import main
+from agent.cli.flags import add_applying_flags
+from agent.cli.main import main
 from agent.errors import UserError
-from agent.exporting.flags import add_applying_flags
 from agent.terminal import printable
 
 
@@ -26,7 +26,7 @@ def add_flags(parser: ArgumentParser) -> None:
 
 
 def execute(flags: dict[str, Any]) -> None:
-    from agent.applying import apply_run
+    from agent.reporting.exports.applied import apply_run
 
     what, out, limit = flags.pop("what"), flags.pop("out", None), flags.pop("limit", None)
     applied = apply_run(flags.pop("path"), **flags)

@@ -3,8 +3,8 @@
 from argparse import ArgumentParser
 from typing import Any
 
-from agent.commands.main import main
-from agent.exporting.flags import add_applying_flags
+from agent.cli.flags import add_applying_flags
+from agent.cli.main import main
 
 
 def add_flags(parser: ArgumentParser) -> None:
@@ -14,7 +14,7 @@ def add_flags(parser: ArgumentParser) -> None:
 
 
 def execute(flags: dict[str, Any]) -> None:
-    from agent.applying import apply_run
+    from agent.reporting.exports.applied import apply_run
 
     out, top = flags.pop("out", None), flags.pop("top", None)
     apply_run(flags.pop("path"), **flags).write("recommendations", out, top)

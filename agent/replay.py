@@ -3,9 +3,8 @@
 from argparse import ArgumentParser
 from typing import Any
 
-from agent.commands.data_flags import add_data_flags
-from agent.commands.flags import add_machine_flags
-from agent.commands.main import main
+from agent.cli.flags import add_data_flags, add_machine_flags
+from agent.cli.main import main
 
 
 def add_flags(parser: ArgumentParser) -> None:

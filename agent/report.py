@@ -3,7 +3,7 @@
 from argparse import ArgumentParser
 from typing import Any
 
-from agent.commands.main import main
+from agent.cli.main import main
 from agent.terminal import printable
 
 
@@ -12,7 +12,7 @@ def add_flags(parser: ArgumentParser) -> None:
 
 
 def execute(flags: dict[str, Any]) -> None:
-    from agent.reporting.page import write_report
+    from agent.reporting.report.page import write_report
 
     print(printable(str(write_report(flags["path"]))))
 

@@ -16,12 +16,12 @@ from pathlib import Path
 
 import numpy as np
 
-from agent import session
-from agent.data.catalogue import Catalogue
-from agent.data.neighbours import folds_of
-from agent.data.restrictions import Restrictions
-from agent.order import Order
-from agent.proposers.embedded import EmbeddedProposer
+from agent.engine import runner
+from agent.engine.options import RunOptions
+from agent.hypotheses.catalogue import Catalogue
+from agent.hypotheses.neighbours import folds_of
+from agent.hypotheses.restrictions import Restrictions
+from agent.proposers.embedded.proposer import EmbeddedProposer
 from agent.proposers.listed import ListingProposer
 from agent.proposers.search import SearchProposer, random_rules, untried
 from benchmarks import rule_miners
@@ -53,12 +53,12 @@ MINERS = {"mlxtend": rule_miners.association_rules, "pysubgroup": rule_miners.su
 
 def discover(world, proposer, **settings):
     """The CPU seconds that the loop took, its findings, and each one's overlap with each hidden rule."""
-    order = Order.of(
+    order = RunOptions.of(
         world.events, world.items, world.users, proposer="search", quiet=True, report=False, **settings
     )
     began = sum(os.times()[:4])
     with tempfile.TemporaryDirectory() as folder, closing(proposer):
-        findings = session.start(Path(folder), order, proposer).findings
+        findings = runner.start(Path(folder), order, proposer).findings
     seconds = sum(os.times()[:4]) - began
 
     population = order.load().population

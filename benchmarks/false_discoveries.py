@@ -11,7 +11,7 @@ import argparse
 import numpy as np
 from scipy.stats import beta
 
-from agent.patterns import CERTIFICATES
+from agent.log.patterns import CERTIFICATES
 from benchmarks.simulated_runs import Overfitter, print_header, print_row, run_loop
 from benchmarks.validity_worlds import noise, rule
 

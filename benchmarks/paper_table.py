@@ -12,13 +12,13 @@ from collections import Counter
 import numpy as np
 from scipy.stats import norm
 
-from agent.data.catalogue import Catalogue
 from agent.data.dataset import owners
-from agent.data.neighbours import folds_of
-from agent.data.restrictions import Restrictions
-from agent.order import Order
-from agent.paper_method import recall_score
-from agent.patterns import CERTIFICATES
+from agent.engine.options import RunOptions
+from agent.engine.paper import recall_score
+from agent.hypotheses.catalogue import Catalogue
+from agent.hypotheses.neighbours import folds_of
+from agent.hypotheses.restrictions import Restrictions
+from agent.log.patterns import CERTIFICATES
 from agent.terminal import progress
 from benchmarks.simulated_runs import judge, print_header, print_row
 from certifier import paper
@@ -41,7 +41,7 @@ def beats_chance(restrictions, outcomes):
 
 def verdicts(seed):
     """For each rule: whether the two baselines certify it, and the verdicts of the two methods."""
-    dataset = Order.of(proposer="search", seed=seed).load()
+    dataset = RunOptions.of(proposer="search", seed=seed).load()
     population = dataset.population
     catalogue, folds = Catalogue(population), folds_of(population)
     sandbox = Sandbox(Interpreter.local(progress), population.item_ids, population.item_columns)

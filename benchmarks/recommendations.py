@@ -18,9 +18,9 @@ from scipy import linalg, sparse
 
 import agent
 from agent.data.dataset import owners
-from agent.data.load import load
 from agent.data.options import DataOptions, Sources
-from agent.findings.recommender import accuracy
+from agent.engine.findings.ranking import accuracy
+from agent.tasks.next_items.population import load_dataset
 
 TOP, BATCH, TUNING_USERS = 10, 256, 1000
 LOGS = {
@@ -145,9 +145,9 @@ def mean(values):
 
 def compare(log, folder, rounds, head):
     files, options = LOGS[log]
-    test = load(Sources(*(folder / name for name in files)), DataOptions(**options), 0)
+    test = load_dataset(Sources(*(folder / name for name in files)), DataOptions(**options), 0)
     tables, everyone = as_tables(test.population), np.arange(len(test.population.user_ids))
-    choices = tuned(load(Sources(*tables), DataOptions(), 0), head)
+    choices = tuned(load_dataset(Sources(*tables), DataOptions(), 0), head)
     rivals = Rivals(test.population, head)
     lists = {name: (rivals.top(everyone, name, *choice), choice) for name, choice in choices.items()}
     lists["recommend"] = recommended(tables, test.population, rounds)

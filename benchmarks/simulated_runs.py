@@ -7,12 +7,12 @@ from unittest.mock import patch
 
 import numpy as np
 
-from agent import session
 from agent.data.dataset import owners
-from agent.events import Estimate, Weights, Worth
-from agent.order import Order
+from agent.engine import runner
+from agent.engine.options import RunOptions
+from agent.engine.vault import plan_schedule
+from agent.log.events import Estimate, Weights, Worth
 from agent.proposers.listed import FilesProposer, ListingProposer
-from agent.vault import plan_schedule
 from benchmarks.validity_worlds import TAGS, rule
 
 
@@ -34,12 +34,12 @@ class NoFindings:
 
 
 def run_loop(dataset, proposer, /, *, findings=False, **options):
-    order = Order.of(quiet=True, report=False, workers=1, **options)
+    order = RunOptions.of(quiet=True, report=False, workers=1, **options)
     with tempfile.TemporaryDirectory() as folder, ExitStack() as stack:
-        stack.enter_context(patch.object(Order, "load", lambda _: dataset))
+        stack.enter_context(patch.object(RunOptions, "load", lambda _: dataset))
         if not findings:
-            stack.enter_context(patch("agent.loop.Analyst", NoFindings))
-        return session.start(Path(folder) / "run", order, proposer)
+            stack.enter_context(patch("agent.engine.loop.Analyst", NoFindings))
+        return runner.start(Path(folder) / "run", order, proposer)
 
 
 def judge(dataset, hypotheses, **options):

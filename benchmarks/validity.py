@@ -13,7 +13,7 @@ from pathlib import Path
 
 import numpy as np
 
-from agent.order import Order
+from agent.engine.options import RunOptions
 from agent.proposers.search import SearchProposer
 from benchmarks.simulated_runs import print_header, print_row, run_loop
 from benchmarks.validity_faults import FAULTS, calendar, many_nulls
@@ -48,10 +48,13 @@ def shuffled(flags):
     headers = {"event_header": "user,item,rating,time", "item_header": "item,title,genres"}
     logs = {
         "MovieTweetings": (
-            Order.of(films / "ratings.dat", films / "movies.dat", proposer="search", **headers),
+            RunOptions.of(films / "ratings.dat", films / "movies.dat", proposer="search", **headers),
             True,
         ),
-        "Online Retail": (Order.of(str(flags.data / "online-retail/*.csv.gz"), proposer="search"), False),
+        "Online Retail": (
+            RunOptions.of(str(flags.data / "online-retail/*.csv.gz"), proposer="search"),
+            False,
+        ),
     }
     print_header("Log", "Outcomes", "Hypotheses", "Certificates", "Runs with one")
     for name, (order, rarely_repeats) in logs.items():

@@ -10,22 +10,28 @@ from unittest.mock import patch
 
 import numpy as np
 
-from agent.paper_method import paper_patterns
-from agent.vault import Vault
+from agent.engine.paper import paper_patterns
+from agent.engine.vault import Vault
 from benchmarks import validity_worlds as worlds
 from benchmarks.simulated_runs import Overfitter, judge, run_loop
 from benchmarks.validity_worlds import rule
 from certifier import pools
 
-NO_TIME = {"agent.recall.mechanism_pools": lambda order, scope, *_: pools.mechanism_pools(order, scope)}
-NO_MIDNIGHT = {"agent.vault.clock_runs": lambda times, _: pools.clock_runs(times)}
-NO_NEIGHBOURS = {"agent.recall.fits_neighbours": lambda *_: False}
-NO_IMPUTING = {"agent.ground._few_repeats": lambda *_: False}
-NO_FLOOR = {"agent.profiling._floor": lambda *_: 1.0}
+NO_TIME = {
+    "agent.tasks.next_items.recall.mechanism_pools": lambda order, scope, *_: pools.mechanism_pools(
+        order, scope
+    )
+}
+NO_MIDNIGHT = {"agent.engine.vault.clock_runs": lambda times, _: pools.clock_runs(times)}
+NO_NEIGHBOURS = {"agent.tasks.next_items.recall.fits_neighbours": lambda *_: False}
+NO_IMPUTING = {"agent.engine.opened._few_repeats": lambda *_: False}
+NO_FLOOR = {"agent.tasks.next_items.overlap._floor": lambda *_: 1.0}
 NO_BUDGET = {"certifier.fdr.log_threshold": lambda hypotheses, discoveries, alpha: -math.log(alpha)}
 NO_DAMPING = {
     "certifier.betting.DAMPING": 1e-9,
-    "agent.recall.significance_pools": lambda order, scope, _: pools.significance_pools(order, scope),
+    "agent.tasks.next_items.recall.significance_pools": lambda order, scope, _: pools.significance_pools(
+        order, scope
+    ),
 }
 
 
@@ -60,7 +66,7 @@ def feedback(rng, defended):
         return range(original(vault, *arguments).start)
 
     log = worlds.noise(rng)
-    with switched_off({"agent.vault.Vault.open": reopen}, defended):
+    with switched_off({"agent.engine.vault.Vault.open": reopen}, defended):
         return bool(run_loop(log, Overfitter(log, 2), proposer="search", rounds=2, per_round=3).certified)
 
 
@@ -116,7 +122,7 @@ def outcome_size(rng, defended):
 def repeat_buying(rng, defended):
     # Looking up another fold's table lets a user's own history into the counts.
     own_fold_counted = {
-        "agent.vault.folds_of": lambda population: (population.user_keys % 5 + 1).astype(np.int8) % 5
+        "agent.engine.vault.folds_of": lambda population: (population.user_keys % 5 + 1).astype(np.int8) % 5
     }
     return any_certified(
         worlds.habits(rng), [rule("items.chosen_with(x.last, 20)")], own_fold_counted, defended

@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from agent.data.dataset import Column, Dataset, Histories, Outcomes, Population, distinct
-from agent.vault import DAY
+from agent.data.dataset import DAY, Column, Dataset, Histories, Outcomes, Population, distinct
 
 YEAR = 364 * DAY
 TAGS = 40

@@ -1,1 +1,1 @@
-"""From files to units: reading, typing, splitting, and evaluating item sets."""
+"""From files to typed tables. Nothing here knows of hypotheses."""

@@ -4,7 +4,7 @@ import duckdb
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from agent.data.engine import connect, gist, literal, select
+from agent.data.database import connect, gist, select, sql_string
 from agent.errors import UserError
 
 FIVE_YEARS = 5 * 365 * 86_400_000_000
@@ -69,7 +69,7 @@ def _readings(form: str | None, absolute: bool) -> dict[str, str]:
     """For each way to read the text `t`, the SQL that does it."""
     kind = "TIMESTAMPTZ" if absolute else "TIMESTAMP"
     if form is not None and "%" in form:
-        return {form: f"try_strptime(t, {literal(form)})::{kind}"}
+        return {form: f"try_strptime(t, {sql_string(form)})::{kind}"}
     # DuckDB's cast alone would take 01-02-03 as the year 1, and drop a zone name that it does not know.
     shape = r"\d{4}-\d\d-\d\d([T ][\d:.]+)?" + (r" ?(Z|UTC|GMT|[+-][\d:]+)?" if absolute else "")
     readings = {"ISO 8601": f"CASE WHEN regexp_full_match(t, '{shape}') THEN try_cast(t AS {kind}) END"}
@@ -83,7 +83,7 @@ def _readings(form: str | None, absolute: bool) -> dict[str, str]:
             for date in dates
             for end in (("%z", " %z") if absolute else ("",))
         ]
-        parsed = f"try_strptime({spaced}, [{', '.join(map(literal, patterns))}])::{kind}"
+        parsed = f"try_strptime({spaced}, [{', '.join(map(sql_string, patterns))}])::{kind}"
         readings[reading] = f"CASE WHEN year({parsed}) >= 1000 THEN {parsed} END"
     if form is None:
         return readings

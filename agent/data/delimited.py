@@ -17,7 +17,7 @@ import charset_normalizer
 import duckdb
 import pyarrow as pa
 
-from agent.data.engine import connect, gist, literal
+from agent.data.database import connect, gist, sql_string
 from agent.data.header import Expected, Header, filled, find_header
 from agent.data.limits import MAX_LINE_BYTES
 from agent.errors import UserError
@@ -120,8 +120,9 @@ def _parse(copy: Path, width: int, delimiter: str) -> pa.Table:
         for quote, padding in product(quotes, (False, True)):
             try:
                 table = db.sql(
-                    f"FROM read_csv({literal(str(copy))}, auto_detect=false, header=false, "
-                    f"columns={{{columns}}}, delim={literal(delimiter)}, quote='{quote}', escape='{quote}', "
+                    f"FROM read_csv({sql_string(str(copy))}, auto_detect=false, header=false, "
+                    f"columns={{{columns}}}, delim={sql_string(delimiter)}, "
+                    f"quote='{quote}', escape='{quote}', "
                     f"null_padding={padding}, parallel={not padding}, max_line_size={MAX_LINE_BYTES})"
                 ).to_arrow_table()
             except duckdb.InvalidInputException as error:

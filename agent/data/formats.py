@@ -6,7 +6,7 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from agent.data.engine import connect, literal
+from agent.data.database import connect, sql_string
 from agent.data.header import Expected, check_width, filled, find_header
 from agent.errors import UserError
 
@@ -22,14 +22,14 @@ def read_parquet(path: Path) -> pa.Table:
 
 def read_json(path: Path) -> pa.Table:
     """Scalars are read as text, or DuckDB would guess the order of day and month."""
-    source = f"read_json({literal(str(path))}"
+    source = f"read_json({sql_string(str(path))}"
     with connect(files=True) as db:
         found = db.sql(
             f"FROM {source}, sample_size=-1, map_inference_threshold=-1, field_appearance_threshold=0)"
         )
         check_width(len(found.columns))
         types = ", ".join(
-            f"{literal(name)}: {literal(str(kind) if kind.id in ('list', 'struct') else 'VARCHAR')}"
+            f"{sql_string(name)}: {sql_string(str(kind) if kind.id in ('list', 'struct') else 'VARCHAR')}"
             for name, kind in zip(found.columns, found.types, strict=True)
         )
         return _flat(db.sql(f"FROM {source}, columns={{{types}}})").to_arrow_table())

@@ -1,54 +1,36 @@
-"""From a user's files to units: read, type, shape, order, split."""
+"""From a user's files to an event log: read, type, shape, order."""
 
+from dataclasses import dataclass
 from hashlib import sha256
 
 import numpy as np
 
 from agent.data.columns import compact
-from agent.data.dataset import Dataset, Population
-from agent.data.hashing import digest_rows, hash_rows, hash_values, mix
+from agent.data.dataset import Ints
+from agent.data.hashing import Hashes, digest_rows, hash_rows, hash_values, mix
 from agent.data.limits import MAX_EVENTS_PER_USER
 from agent.data.options import DataOptions, Sources
-from agent.data.population import Log, build_population
 from agent.data.shaping import derive_columns, drop_rows
-from agent.data.split import cut_users, event_order, held_out_items
-from agent.data.tables import Attributes, Notes, read_attributes, read_events
+from agent.data.tables import Attributes, Events, Notes, read_attributes, read_events
 from agent.errors import UserError
 
 
-def load(sources: Sources, options: DataOptions, seed: int) -> Dataset:
-    """One unit for each user who has both a history and an outcome."""
-    log = _read_log(sources, options, seed)
-    notes = log.notes
-    notes.choices |= {"holdout": options.holdout, "target": options.target}
-    if options.min_gap is not None:
-        notes.choices["least gap before the holdout"] = options.min_gap
-    cuts, failures = cut_users(log.offsets, log.events.time, log.user_keys, log.events.clock, options)
-    usable = np.ones(len(log.user_ids), bool)
-    for reason, failed in failures.items():
-        notes.drop(reason, (usable & failed).sum())
-        usable &= ~failed
-    users = np.flatnonzero(usable)
-    notes.drop("rows after a random holdout", (log.offsets[1:] - cuts.end)[users].sum())
-    outcomes = held_out_items(cuts.take(users), log.item, options.target)
-    with_outcome = np.flatnonzero(outcomes.sizes)
-    notes.drop(f"users with no {options.target} item held out", len(users) - len(with_outcome))
-    users = users[with_outcome]
-    if not len(users):
-        raise UserError(
-            f"No user has both a history and an outcome under --holdout {options.holdout}. "
-            f"Dropped: {notes.summary()}. Check the user and time columns, or try another holdout."
-        )
-    return Dataset(build_population(log, users, *cuts.take(users).history()), outcomes.take(with_outcome))
+@dataclass
+class EventLog:
+    """The kept events in order: user `u` owns rows `offsets[u]:offsets[u + 1]`."""
+
+    events: Events
+    offsets: Ints
+    item: Ints
+    user_ids: list[str]
+    user_keys: Hashes
+    item_ids: list[str]
+    tables: dict[str, Attributes]
+    notes: Notes
+    digest: str
 
 
-def load_whole(sources: Sources, options: DataOptions, seed: int) -> Population:
-    """Every user who has an event, with nothing held out."""
-    log = _read_log(sources, options, seed)
-    return build_population(log, np.arange(len(log.user_ids)), log.offsets, np.arange(len(log.item)))
-
-
-def _read_log(sources: Sources, options: DataOptions, seed: int) -> Log:
+def load(sources: Sources, options: DataOptions, seed: int) -> EventLog:
     notes = Notes()
     events = read_events(sources.events, options, notes)
     tables = {
@@ -84,6 +66,24 @@ def _read_log(sources: Sources, options: DataOptions, seed: int) -> Log:
     item_ids = sorted({*tables["item"].ids, *item.values[1:]})
     in_catalogue = Attributes(item_ids).rows_of(item.values)[item.codes[order]]
     digest = sha256(b"/".join(digests)).hexdigest()
-    return Log(
+    return EventLog(
         events, np.cumsum(counts), in_catalogue, user.values[1:], keys[1:], item_ids, tables, notes, digest
     )
+
+
+def event_order(user: Ints, time: Ints, ties: Hashes) -> Ints:
+    """Rows by user, then time, then hash. Rows that agree in all three are interchangeable."""
+    order = np.argsort(time)
+    packed = user[order].astype(np.int64)  # sorting values is several times faster than a stable argsort
+    packed <<= 32
+    packed |= np.arange(len(order), dtype=np.uint32)
+    packed.sort()
+    packed &= 0xFFFFFFFF
+    order = order[packed]
+    del packed
+    same = (np.diff(user[order]) == 0) & (np.diff(time[order]) == 0)
+    tied = np.flatnonzero(np.append(same, False) | np.append(False, same))
+    groups = np.cumsum(np.append(True, ~same), dtype=np.int32)[tied]
+    by_hash = np.argsort(ties[order[tied]])
+    order[tied] = order[tied[by_hash[np.argsort(groups[by_hash], kind="stable")]]]
+    return order

@@ -14,8 +14,8 @@ import duckdb
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from agent.data.database import gist
 from agent.data.delimited import OPENERS, detect_encoding, open_text, read_delimited
-from agent.data.engine import gist
 from agent.data.formats import read_frame, read_json, read_parquet, read_workbook
 from agent.data.header import Expected, check_width
 from agent.data.names import RECBOLE_TYPE, listed, plain, unused

@@ -26,7 +26,7 @@ SCOPE_PERCENT = 3
 FOLLOW_PERCENT = 90
 OUTCOME_SIZE = 6
 HISTORY_SIZE = 15
-DAY = 86_400
+DAY_SECONDS = 86_400
 YEAR_START = np.datetime64("2025-01-01", "s")
 DAYS_BEFORE_DECEMBER = 334
 
@@ -52,7 +52,7 @@ class Shop(NamedTuple):
     users: pa.Table
 
 
-class _Dice:
+class _Random:
     """Draws from the raw bit stream, which, unlike `Generator`'s methods, NumPy never changes."""
 
     def __init__(self, seed: int) -> None:
@@ -84,30 +84,30 @@ class _Dice:
 
 def planted_shop(seed: int, users: int = 5000) -> Shop:
     """A shop whose true rules are known. The same seed gives the same tables on any machine."""
-    dice = _Dice(seed)
-    category, brand, popularity = _catalogue(dice)
-    scope = dice.below(100, users) // SCOPE_PERCENT
+    random = _Random(seed)
+    category, brand, popularity = _catalogue(random)
+    scope = random.below(100, users) // SCOPE_PERCENT
     complement, brand_loyal, category_loyal, holiday, exposed = (scope == k for k in range(5))
-    own_brand = dice.below(len(BRANDS), users)
-    own_category = FIRST_ORDINARY + dice.below(len(CATEGORIES) - FIRST_ORDINARY, users)
-    phone_brand = dice.below(len(BRANDS), users)
+    own_brand = random.below(len(BRANDS), users)
+    own_category = FIRST_ORDINARY + random.below(len(CATEGORIES) - FIRST_ORDINARY, users)
+    phone_brand = random.below(len(BRANDS), users)
 
     of_brand = (brand == np.arange(len(BRANDS))[:, None]).astype(np.int64)
     of_category = (category == np.arange(len(CATEGORIES))[:, None]).astype(np.int64)
     anyone = np.zeros(users, np.int64)
-    last = dice.items((popularity * (category != PHONE))[None], anyone)
-    last[complement] = dice.items(of_brand * of_category[PHONE], phone_brand[complement])
+    last = random.items((popularity * (category != PHONE))[None], anyone)
+    last[complement] = random.items(of_brand * of_category[PHONE], phone_brand[complement])
     earlier = np.hstack(
         [
-            dice.items(of_brand, np.tile(own_brand[:, None], 5)),
-            dice.items(of_category, np.tile(own_category[:, None], 6)),
-            dice.items(popularity[None], np.tile(anyone[:, None], 3)),
+            random.items(of_brand, np.tile(own_brand[:, None], 5)),
+            random.items(of_category, np.tile(own_category[:, None], 6)),
+            random.items(popularity[None], np.tile(anyone[:, None], 3)),
         ]
     )
-    earlier = np.take_along_axis(earlier, dice.order(*earlier.shape), axis=1)
+    earlier = np.take_along_axis(earlier, random.order(*earlier.shape), axis=1)
 
-    outcome = dice.baskets(popularity[None], anyone)
-    follows = dice.below(100, users) < FOLLOW_PERCENT
+    outcome = random.baskets(popularity[None], anyone)
+    follows = random.below(100, users) < FOLLOW_PERCENT
     for members, weights, shelves in (
         (complement, of_brand * of_category[CASE], phone_brand),
         (brand_loyal, of_brand, own_brand),
@@ -115,20 +115,20 @@ def planted_shop(seed: int, users: int = 5000) -> Shop:
         (holiday, of_category, anyone + HOLIDAY),
         (exposed, of_category, anyone + PROMOTED),
     ):
-        outcome[members & follows] = dice.baskets(weights, shelves[members & follows])
+        outcome[members & follows] = random.baskets(weights, shelves[members & follows])
 
     def labels(names: list[str], marked: NDArray[np.bool_] | None = None) -> pa.Array:
         """Random names; with `marked`, those users and no others get the first."""
         if marked is None:
-            return pa.array(names).take(dice.below(len(names), users))
-        return pa.array(names).take(np.where(marked, 0, 1 + dice.below(len(names) - 1, users)))
+            return pa.array(names).take(random.below(len(names), users))
+        return pa.array(names).take(np.where(marked, 0, 1 + random.below(len(names) - 1, users)))
 
     user_ids = pa.array([f"u{number:07}" for number in range(users)], pa.string())
     item_ids = pa.array([f"i{number:04}" for number in range(ITEMS)])
     events = {
         "user_id": user_ids.take(np.repeat(np.arange(users), HISTORY_SIZE + OUTCOME_SIZE)),
         "item_id": item_ids.take(np.column_stack([earlier, last, outcome]).ravel()),
-        "timestamp": _times(dice, holiday).ravel(),
+        "timestamp": _times(random, holiday).ravel(),
     }
     items = {
         "item_id": item_ids,
@@ -147,17 +147,17 @@ def planted_shop(seed: int, users: int = 5000) -> Shop:
     return Shop(pa.table(events), pa.table(items), pa.table(people))
 
 
-def _catalogue(dice: _Dice) -> tuple[Ints, Ints, Ints]:
+def _catalogue(random: _Random) -> tuple[Ints, Ints, Ints]:
     """Each item's category, brand and popularity weight."""
     # A brand has one phone and enough cases to fill an outcome; the other categories share the rest.
     category = np.repeat([PHONE, CASE], [len(BRANDS), len(BRANDS) * OUTCOME_SIZE])
     rest = np.resize(np.arange(HOLIDAY, len(CATEGORIES)), ITEMS - len(category))
-    category = np.concatenate([category, rest[dice.order(len(rest))]])
+    category = np.concatenate([category, rest[random.order(len(rest))]])
     brand = np.arange(ITEMS) % len(BRANDS)
-    shuffle = dice.order(ITEMS)
+    shuffle = random.order(ITEMS)
     category, brand = category[shuffle], brand[shuffle]
 
-    ranking = dice.order(ITEMS)
+    ranking = random.order(ITEMS)
     ranking = ranking[np.argsort(np.isin(category[ranking], [HOLIDAY, PROMOTED]), kind="stable")]
     popularity = np.empty(ITEMS, np.int64)
     # Whole numbers, so that no draw hangs on the last bit of a power.
@@ -165,11 +165,13 @@ def _catalogue(dice: _Dice) -> tuple[Ints, Ints, Ints]:
     return category, brand, popularity
 
 
-def _times(dice: _Dice, holiday: NDArray[np.bool_]) -> NDArray[np.datetime64]:
+def _times(random: _Random, holiday: NDArray[np.bool_]) -> NDArray[np.datetime64]:
     """A row for each user: history events an hour to three days apart, then one outcome basket."""
     users = len(holiday)
-    november_end = DAYS_BEFORE_DECEMBER * DAY
-    now = np.where(holiday, november_end + dice.below(31 * DAY, users), dice.below(november_end, users))
-    steps = (3600 + dice.below(3 * DAY - 3600, users, HISTORY_SIZE + 1)).cumsum(axis=1)
+    november_end = DAYS_BEFORE_DECEMBER * DAY_SECONDS
+    now = np.where(
+        holiday, november_end + random.below(31 * DAY_SECONDS, users), random.below(november_end, users)
+    )
+    steps = (3600 + random.below(3 * DAY_SECONDS - 3600, users, HISTORY_SIZE + 1)).cumsum(axis=1)
     seconds = now[:, None] + steps - steps[:, HISTORY_SIZE - 1, None]
     return YEAR_START + np.repeat(seconds, [1] * HISTORY_SIZE + [OUTCOME_SIZE], axis=1).astype("m8[s]")

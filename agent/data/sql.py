@@ -8,8 +8,8 @@ from typing import Any
 import duckdb
 import pyarrow as pa
 
+from agent.data.database import connect, gist, sql_string
 from agent.data.dataset import Column
-from agent.data.engine import connect, gist, literal
 from agent.errors import UserError
 
 NOW = {"current_date", "current_time", "current_timestamp", "localtime", "localtimestamp"}
@@ -23,7 +23,7 @@ class Expression:
     def __init__(self, flag: str, text: str) -> None:
         self.label = f"{flag} {text!r}"
         with connect() as db:
-            tree = db.sql(f"SELECT json_serialize_sql({literal(f'SELECT {text}')})").fetchall()[0][0]
+            tree = db.sql(f"SELECT json_serialize_sql({sql_string(f'SELECT {text}')})").fetchall()[0][0]
         tree = json.loads(tree)
         if tree["error"]:
             raise self.error(f"{tree['error_message']}. Write one DuckDB expression")

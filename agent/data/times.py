@@ -10,8 +10,8 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from agent.data.columns import MISSING, has_plain_values
+from agent.data.database import connect, select
 from agent.data.dates import parse_times
-from agent.data.engine import connect, select
 from agent.errors import UserError
 
 NO_TIME = np.iinfo(np.int64).min

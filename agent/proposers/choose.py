@@ -1,9 +1,9 @@
 """Which proposer the flags ask for."""
 
 from agent.errors import UserError
+from agent.log.settings import Settings
 from agent.proposers.base import Proposer
 from agent.proposers.listed import FilesProposer
-from agent.settings import Settings
 from agent.terminal import progress
 
 
@@ -29,9 +29,9 @@ def make_proposer(settings: Settings, base_url: str | None, files: list[tuple[st
 
         return SearchProposer()
     if settings.proposer == "endpoint":
-        from agent.proposers.endpoint import EndpointProposer
+        from agent.proposers.endpoint.proposer import EndpointProposer
 
         return EndpointProposer(settings.model or "", base_url)
-    from agent.proposers.embedded import EmbeddedProposer
+    from agent.proposers.embedded.proposer import EmbeddedProposer
 
     return EmbeddedProposer(settings.model, progress)

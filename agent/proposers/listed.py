@@ -7,9 +7,9 @@ from importlib.util import decode_source
 from pathlib import Path
 from typing import Literal
 
-from agent.briefing import Briefing
 from agent.errors import UserError
-from agent.proposers.base import Reply, Request
+from agent.log.messages import Reply, Request
+from agent.proposers.briefing import Briefing
 from agent.proposers.replies import MAX_CODE, MAX_REPLY
 
 MAX_HYPOTHESES = 1000

@@ -7,9 +7,9 @@ from typing import Any
 
 from pydantic import BaseModel, Field, ValidationError
 
-from agent.claims import claim_of, name_of
-from agent.patterns import Proposal
-from agent.proposers.base import Request
+from agent.hypotheses.claims import claim_of, name_of
+from agent.log.messages import Request
+from agent.log.patterns import Proposal
 from agent.terminal import printable
 
 MAX_REPLY = 2_000_000

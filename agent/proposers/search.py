@@ -4,9 +4,10 @@ import random
 from collections.abc import Iterator
 from itertools import chain, islice
 
-from agent.briefing import Briefing
-from agent.findings.rivals import rivals_of, syntax_of
-from agent.proposers.grammar import Grammar, Rule, Term
+from agent.hypotheses.grammar import Grammar, Rule, Term
+from agent.hypotheses.rivals import rivals_of
+from agent.hypotheses.syntax import syntax_of
+from agent.proposers.briefing import Briefing
 from agent.proposers.listed import ListingProposer
 
 MAX_DRAWS = 1000

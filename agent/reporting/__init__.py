@@ -1,1 +1,1 @@
-"""The HTML report, made from a run's log alone."""
+"""What a finished run is good for: the report, recommendations and exports."""

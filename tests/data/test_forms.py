@@ -10,8 +10,8 @@ import polars as pl
 import pyarrow as pa
 import pytest
 
-from agent.data.load import load
 from agent.data.options import DataOptions, Sources
+from agent.tasks.next_items.population import load_dataset
 from tests.support.logs import EVENTS, ITEMS, USERS, as_text, cells, changed, contents, read, save
 
 
@@ -121,7 +121,7 @@ CONTAINERS = {
 def test_containers(tmp_path, clean, form):
     tables = {"events": EVENTS, "items": ITEMS, "users": USERS}
     sources = Sources(**{role: CONTAINERS[form](rows, tmp_path / role) for role, rows in tables.items()})
-    dataset = load(sources, DataOptions(), 0)
+    dataset = load_dataset(sources, DataOptions(), 0)
     assert contents(dataset) == contents(clean)
     assert dataset.population.digest == clean.population.digest
 

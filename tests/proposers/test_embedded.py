@@ -10,15 +10,15 @@ import httpx2
 import pytest
 
 from agent.errors import UserError
-from agent.proposers.embedded import EmbeddedProposer
-from agent.proposers.grammar import Grammar, Rule
-from agent.proposers.weights import cached_file
+from agent.hypotheses.grammar import Grammar, Rule
+from agent.proposers.embedded.proposer import EmbeddedProposer
+from agent.proposers.embedded.weights import cached_file
 from tests.support.endpoint import ScriptedEndpoint
 
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 PARENT = """
 import pathlib, sys
-from agent.proposers.server import LocalServer
+from agent.proposers.embedded.server import LocalServer
 server = LocalServer(pathlib.Path(sys.argv[1]))
 print(server.start(), flush=True)
 input()
@@ -76,7 +76,7 @@ def test_the_real_model_from_first_use_to_the_death_of_its_parent(briefing, tmp_
 
 
 def test_a_failed_download_is_one_clear_error_and_leaves_no_model(tmp_path):
-    code = f"from agent.proposers.weights import cached_file; cached_file({MODEL!r}, print)"
+    code = f"from agent.proposers.embedded.weights import cached_file; cached_file({MODEL!r}, print)"
     with ScriptedEndpoint() as hub:  # It serves no GET.
         folders = dict.fromkeys(("NXN_CACHE_DIR", "HF_HOME", "HF_HUB_CACHE"), str(tmp_path))
         _, errors = python(code, HF_ENDPOINT=hub.url, no_proxy="127.0.0.1", **folders).communicate()

@@ -8,15 +8,15 @@ from email.utils import formatdate
 import pytest
 
 from agent.errors import UserError
-from agent.proposers.chat import Patience
-from agent.proposers.endpoint import EndpointProposer
+from agent.proposers.endpoint.chat import RetryPolicy
+from agent.proposers.endpoint.proposer import EndpointProposer
 from agent.proposers.replies import parse
 from tests.support.endpoint import FAULTS, FINAL, Response, ScriptedEndpoint, answer, completion, error, flaky
 
 KEY = "sk-test/0123456789abcdef"
 CODE = "def in_scope(x):\n    return True\ndef apply(x):\n    return items.of(x.history)\n"
 GOOD = answer(("again", CODE, "People repeat."))
-QUICK = Patience(first_wait=0.001)
+QUICK = RetryPolicy(first_wait=0.001)
 
 
 @pytest.fixture(autouse=True)
@@ -28,8 +28,8 @@ def environment(monkeypatch):
 
 @pytest.fixture
 def ask(briefing):
-    def ask(url, patience=QUICK):
-        with closing(EndpointProposer("some-model", url, patience)) as proposer:
+    def ask(url, policy=QUICK):
+        with closing(EndpointProposer("some-model", url, policy)) as proposer:
             return proposer.send(proposer.requests(briefing)[0], briefing)
 
     return ask
@@ -124,7 +124,7 @@ def test_a_wait_past_all_patience_ends_the_tries(ask, headers):
 
 def test_the_wait_that_is_asked_for_replaces_our_own(ask):
     with ScriptedEndpoint([error(429, headers={"retry-after": "0"}), GOOD]) as endpoint:
-        assert ask(endpoint.url, Patience(first_wait=30, total=29)).text == GOOD
+        assert ask(endpoint.url, RetryPolicy(first_wait=30, total=29)).text == GOOD
 
 
 @pytest.mark.parametrize(

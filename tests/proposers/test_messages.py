@@ -1,9 +1,9 @@
 from dataclasses import replace
 
-from agent.patterns import Pattern
-from agent.proposers.base import Reply, Request
-from agent.proposers.embedded_messages import render_embedded_messages
-from agent.proposers.messages import MAX_PROMPT, MAX_REPAIR, render_messages, render_repair
+from agent.log.messages import Reply, Request
+from agent.log.patterns import Pattern
+from agent.proposers.embedded.messages import render_embedded_messages
+from agent.proposers.endpoint.messages import MAX_PROMPT, MAX_REPAIR, render_messages, render_repair
 
 NEAR_MISS = Pattern(
     name="near_miss", code="x = 1", claim="", round=1, verdict="undecided", reason="Few hits: only 17.",

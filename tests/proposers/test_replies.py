@@ -2,8 +2,8 @@ import json
 
 import pytest
 
-from agent.claims import claim_of
-from agent.proposers.base import Request
+from agent.hypotheses.claims import claim_of
+from agent.log.messages import Request
 from agent.proposers.replies import MAX_CLAIM, MAX_CODE, MAX_REPLY, parse
 from tests.support.endpoint import answer
 

@@ -4,9 +4,9 @@ import pytest
 from playwright.sync_api import sync_playwright
 
 import agent
-from agent.events import Asked, Screened
-from agent.proposers.base import Message, Request
-from agent.state import Run
+from agent.log.events import Asked, Screened
+from agent.log.messages import Message, Request
+from agent.log.state import Run
 
 
 @pytest.fixture(scope="module")

@@ -1,0 +1,78 @@
+"""Flags that several commands share. Defaults are None, and the real ones live with the settings."""
+
+from argparse import ArgumentParser
+
+
+def add_proposer_flags(parser: ArgumentParser) -> None:
+    add = parser.add_argument_group(
+        "proposer", "With no flag: a small model that runs on this machine."
+    ).add_argument
+    add("--rounds", type=int, metavar="N", help="the number of rounds (default: 20)")
+    add("--per-round", type=int, metavar="K", help="hypotheses a round (default: 4; embedded model: 2)")
+    add("--goal", metavar="TEXT", help="what you want to learn, for the model")
+    add("--proposer", choices=["embedded", "endpoint", "search"], help="who proposes; search uses no model")
+    add("--model", metavar="NAME", help="a model at an OpenAI-compatible endpoint, or a .gguf file")
+    add("--base-url", metavar="URL", help="the endpoint (default: OPENAI_BASE_URL, else OpenAI)")
+    add("--max-tokens", type=int, metavar="N", help="a number of tokens after which nothing more is asked")
+
+
+def add_statistics_flags(parser: ArgumentParser) -> None:
+    add = parser.add_argument_group("statistics").add_argument
+    add("--alpha", type=float, help="the false discovery rate (default: 0.05)")
+    add("--min-lift", type=float, metavar="LIFT", help="the least lift worth a certificate (default: 1.1)")
+    add("--seed", type=int, help="the seed of every random choice (default: 0)")
+
+
+def add_machine_flags(parser: ArgumentParser) -> None:
+    add = parser.add_argument_group("machine").add_argument
+    add("--workers", type=int, metavar="N", help="the number of threads (default: one a core)")
+    add("--cluster", metavar="ADDRESS", help="a Dask scheduler that runs the tasks instead")
+
+
+def add_output_flags(parser: ArgumentParser) -> None:
+    add = parser.add_argument_group("output").add_argument
+    add("--out", metavar="DIR", help="the run's folder (default: runs/<id>)")
+    add("--json", action="store_true", default=None, help="print what patterns.json holds, not the table")
+    add("--quiet", action="store_true", default=None, help="show no progress")
+
+
+def add_data_flags(parser: ArgumentParser) -> None:
+    add = parser.add_argument_group(
+        "data", "With no --events: a simulated shop with planted rules."
+    ).add_argument
+    add(
+        "--events",
+        nargs="+",
+        metavar="FILE",
+        help="one row an event: CSV, Parquet, JSON Lines, xlsx; or globs",
+    )
+    add("--items", metavar="FILE", help="one row an item, with its attributes")
+    add("--users", metavar="FILE", help="one row a user, with their attributes")
+    for role in ("user", "item", "time"):
+        add(
+            f"--{role}-col",
+            metavar="COL",
+            help=f"the {role} column's name or position from 0 (default: found)",
+        )
+    for role in ("event", "item", "user"):
+        add(f"--{role}-header", metavar="A,B,C", help=f"column names, if the {role}s file has no header")
+    add("--holdout", metavar="RULE", help="last:N, basket, after:DATE or random (default: last:5)")
+    add("--target", choices=["all", "new", "repeat"], help="which held-out items count (default: all)")
+    add("--min-gap", metavar="TIME", help="the least time between history and holdout, such as 12h")
+    add("--where", metavar="SQL", help="keep only the events that meet this condition")
+    add("--derive", action="append", metavar="NAME=SQL", help="add a column; may be repeated")
+    add("--encoding", metavar="NAME", help="of text files (default: detected)")
+    add("--decimal", choices=["point", "comma"], help="the decimal mark (default: detected)")
+    add("--time-format", metavar="FORMAT", help="day-first, month-first, s, ms, excel, or like %%d.%%m.%%Y")
+    add("--timezone", metavar="ZONE", help="the zone that hypotheses see (default: UTC)")
+
+
+def add_applying_flags(parser: ArgumentParser) -> None:
+    parser.add_argument("path", metavar="RUN", help="a finished run's folder")
+    parser.add_argument(
+        "--workers", type=int, metavar="N", help="the number of threads (default: one a core)"
+    )
+    parser.add_argument("--quiet", action="store_true", default=None, help="show no notes")
+    add_data_flags(parser)
+    data = next(group for group in parser._action_groups if group.title == "data")
+    data.description = 'For a newer log. What you leave out is as in the run; "" clears a setting.'

@@ -1,0 +1,58 @@
+"""`nxn NAME` and `python -m agent.NAME`."""
+
+import io
+import os
+import sys
+from argparse import ArgumentParser
+from importlib import import_module
+
+from agent.cli.config import with_config
+from agent.errors import UserError
+from agent.terminal import progress
+
+COMMANDS = ("discover", "certify", "describe", "replay", "report", "recommend", "export")
+
+
+def main(command: str | None = None) -> int:
+    try:
+        return _dispatch(([command] if command else []) + sys.argv[1:])
+    except KeyboardInterrupt as interrupt:
+        progress(f"\nStopped. {interrupt}")
+        return 130
+
+
+def _dispatch(words: list[str]) -> int:
+    """Each command is a module of `agent` with a docstring, `add_flags(parser)` and `execute(flags)`."""
+    top = ArgumentParser(prog="nxn", description="Find what drives your users' next choices, and certify it.")
+    commands = top.add_subparsers(dest="command", required=True, metavar="COMMAND")
+    for name in COMMANDS:
+        module = import_module(f"agent.{name}")
+        parser = commands.add_parser(
+            name, help=module.__doc__, description=module.__doc__, allow_abbrev=False
+        )
+        module.add_flags(parser)
+        parser.add_argument("--config", metavar="FILE", help="a TOML file of these flags; typed flags win")
+    arguments = vars(top.parse_args(words))
+    name = arguments.pop("command")
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    # Tasks already use every core, and BLAS threads would only spin beside them.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+
+    from sandbox import SandboxError
+
+    try:
+        flags = with_config(
+            {flag: v for flag, v in arguments.items() if v is not None}, name, commands.choices
+        )
+        import_module(f"agent.{name}").execute(flags)
+        sys.stdout.flush()
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except (UserError, SandboxError, OSError) as error:
+        progress(f"error: {error}")
+        return 1
+    except MemoryError:
+        progress("error: out of memory. Narrow the log with --where, or use a larger machine.")
+        return 1
+    return 0

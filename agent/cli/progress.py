@@ -1,0 +1,61 @@
+"""Live progress on stderr."""
+
+import time
+
+from agent.log.events import Asked, Event, Judged, Opening, Replied, Screened, Started
+from agent.log.patterns import PLAIN_VERDICTS
+from agent.log.state import Run
+from agent.terminal import progress
+
+
+class Progress:
+    def __init__(self, quiet: bool) -> None:
+        self._quiet = quiet
+        self._round_starts: list[float] = []
+        self._bettors: tuple[str, ...] = ()
+
+    def __call__(self, event: Event, run: Run) -> None:
+        if not self._quiet:
+            for line in self._lines(event, run):
+                progress(line.replace("\n", " "))
+
+    def _lines(self, event: Event, run: Run) -> list[str]:
+        match event:
+            case Started(schedule=schedule):
+                sealed = event.users - schedule.open
+                return [
+                    f"{event.users:,} users ({sealed:,} sealed), {event.items:,} items. Writing {run.path}"
+                ]
+            case Asked(repair=False, requests=()):
+                return [f"The token limit is reached at {run.tokens:,}: no more proposals."]
+            case Asked(repair=False):
+                rounds, tokens = run.started.settings.rounds, f", {run.tokens:,} tokens" if run.tokens else ""
+                return [f"Round {event.round}/{rounds}{tokens}{self._time_left(rounds - event.round + 1)}"]
+            case Asked(requests=requests) if requests:
+                return ["  asking for a repair"]
+            case Replied(reply=reply) if reply.faults:
+                return [f"  tried again after: {reply.faults[-1]}"]
+            case Screened(proposal=proposal, standing=standing):
+                registered = standing.verdict == "undecided"
+                outcome = (
+                    "registered" if registered else f"{PLAIN_VERDICTS[standing.verdict]}: {standing.reason}"
+                )
+                return [f"  proposed  {proposal.name:.60}: {outcome}"]
+            case Opening():
+                self._bettors = event.bettors
+                return [f"Opening the reserve of {event.users:,} users"] if event.reserve else []
+            case Judged():
+                return [
+                    f"  verdict   {name:.60}: {PLAIN_VERDICTS[now.verdict]}, lift {now.lift or 0:.2f}"
+                    for name, judgement in event.judgements.items()
+                    if name in self._bettors and (now := judgement.standing).verdict != "undecided"
+                ]
+        return []
+
+    def _time_left(self, rounds: int) -> str:
+        self._round_starts.append(time.monotonic())
+        starts = self._round_starts[1:]  # The first round includes set-up.
+        if len(starts) < 2:
+            return ""
+        minutes, seconds = divmod(round(rounds * (starts[-1] - starts[0]) / (len(starts) - 1)), 60)
+        return f", about {minutes}:{seconds:02} left"

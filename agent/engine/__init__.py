@@ -1,0 +1,1 @@
+"""The discovery loop, and all that touches outcomes. Start at `loop.py`."""

@@ -1,0 +1,90 @@
+"""The executor for a Dask cluster.
+
+Large inputs go to a folder that the workers can read, and tasks carry only their paths. A worker
+that dies therefore takes no data with it, and Dask simply runs its tasks again.
+"""
+
+import pickle
+import shutil
+import tempfile
+from collections.abc import Callable, Iterable
+from concurrent.futures import CancelledError
+from dataclasses import dataclass
+from functools import lru_cache
+from itertools import count
+from pathlib import Path
+from typing import Any, Generic
+
+from agent.engine.executor import Shared, T
+from agent.errors import UserError
+
+CONNECT_SECONDS = 10
+WORKER_SECONDS = 60
+
+
+@dataclass(frozen=True)
+class Spooled(Generic[T]):
+    path: Path
+
+    def get(self) -> T:
+        value: T = _read(self.path)
+        return value
+
+
+@lru_cache(maxsize=16)
+def _read(path: Path) -> Any:
+    try:
+        return pickle.loads(path.read_bytes())
+    except FileNotFoundError:
+        raise UserError(
+            f"A worker cannot read {path.parent}. Put --out on a file system that every worker mounts "
+            "at the same path."
+        ) from None
+
+
+class Cluster:
+    def __init__(self, address: str, folder: Path) -> None:
+        try:
+            from distributed import Client
+        except ImportError:
+            raise UserError(
+                '--cluster needs Dask: install the extra with pip install ".[cluster]".'
+            ) from None
+        try:
+            self._client = Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
+        except (OSError, ValueError) as error:
+            raise UserError(f"No Dask scheduler answers at --cluster {address}: {error}") from None
+        try:
+            self._client.wait_for_workers(1, timeout=WORKER_SECONDS)
+        except TimeoutError:
+            self._client.close()
+            raise UserError(f"The scheduler has no worker. Start one: dask worker {address}") from None
+        self.workers: int = sum(self._client.nthreads().values())
+        self._folder, self._names = folder.resolve(), count()
+        self._spool: Path | None = None
+
+    def share(self, value: T) -> Shared[T]:
+        # A new folder each time: nothing that an earlier process left behind is ever unpickled.
+        self._spool = self._spool or Path(tempfile.mkdtemp(prefix="spool-", dir=self._folder))
+        path = self._spool / str(next(self._names))
+        path.write_bytes(pickle.dumps(value, pickle.HIGHEST_PROTOCOL))
+        return Spooled(path)
+
+    def map(self, task: Callable[..., T], calls: Iterable[tuple[Any, ...]]) -> list[T]:
+        from distributed import KilledWorker
+        from distributed.client import ClosedClientError
+
+        try:
+            # One future for each call, never merged, and each result is gathered exactly once.
+            futures = [self._client.submit(task, *arguments, pure=False) for arguments in calls]
+            results: list[T] = self._client.gather(futures)
+        except KilledWorker as error:
+            raise UserError(f"Workers keep dying on one task; give them more memory. {error}") from None
+        except (CancelledError, ClosedClientError, OSError) as error:
+            raise UserError(f"The Dask cluster was lost ({error!r:.200}). Start it again.") from None
+        return results
+
+    def close(self) -> None:
+        self._client.close()
+        if self._spool:
+            shutil.rmtree(self._spool, ignore_errors=True)

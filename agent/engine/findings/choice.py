@@ -1,0 +1,131 @@
+"""The choice model: the baseline's chance of an item, times a weight for each pattern that holds it.
+
+It is a conditional logit in which each chosen item competes with its user's draws from the baseline
+(McFadden's sampling of alternatives), so it stays unbiased however rare a pattern's items are.
+"""
+
+import copy
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from agent.engine.findings.panel import Panel
+from agent.hypotheses.catalogue import Floats
+from agent.hypotheses.itemsets import Mask
+from certifier.lift import Lift
+
+PRIOR = 0.25
+"""An imagined outcome on each side, which keeps a weight finite."""
+
+
+@dataclass(frozen=True)
+class Assessment:
+    """How a set of items fares against the model."""
+
+    log_odds: float
+    """The further log-weight that it would get."""
+    gain: float
+    """The log-likelihood that this would add, scaled so that 2 × gain is about z²."""
+    z: float
+    lift: Lift
+    """Observed against expected recall."""
+
+    @property
+    def added_lift(self) -> float:
+        return self.lift.estimate or 1.0
+
+
+class ChoiceModel:
+    def __init__(self, panel: Panel) -> None:
+        self._chosen = panel.chosen
+        self._own = np.ones((len(panel), panel.chosen))
+        self._drawn = panel.allowed[:, panel.chosen :].astype(np.float64)
+        self._total = self._drawn.sum(axis=1)
+        self._observed = panel.observed * (self._total > 0)[:, None]
+        self.hit_size = float((self._observed**2).sum() / max(self._observed.sum(), 1)) or 1.0
+        self.covers: dict[str, Mask] = {}
+        self.log_weights: dict[str, float] = {}
+
+    def copy(self) -> "ChoiceModel":
+        twin = copy.copy(self)
+        twin._own, twin._drawn, twin._total = self._own.copy(), self._drawn.copy(), self._total.copy()
+        twin.covers, twin.log_weights = dict(self.covers), dict(self.log_weights)
+        return twin
+
+    def add(self, name: str, cover: Mask, log_weight: float | None = None) -> None:
+        self.covers[name], self.log_weights[name] = cover, 0.0
+        if log_weight is None:
+            self.refit([name], passes=2)
+        else:
+            self._shift(name, log_weight, _touched(cover))
+
+    def remove(self, name: str) -> None:
+        self._shift(name, -self.log_weights[name], _touched(self.covers[name]))
+        del self.covers[name], self.log_weights[name]
+
+    def refit(self, names: list[str] | None = None, passes: int = 1) -> None:
+        for name in (list(self.covers) if names is None else names) * passes:
+            rows = _touched(self.covers[name])
+            _, _, wins, losses = self._contests(self.covers[name], rows)
+            self._shift(name, _log_odds(wins, losses), rows)
+
+    def assess(self, cover: Mask) -> Assessment:
+        rows = _touched(cover)
+        inside, mass, wins, losses = self._contests(cover, rows)
+        log_odds = _log_odds(wins, losses)
+        own, observed = self._own[rows], self._observed[rows]
+        field = own + self._total[rows, None]
+        grown = np.log1p(math.expm1(log_odds) * (own * inside + mass[:, None]) / field)
+        gain = float((observed * (log_odds * inside - grown)).sum()) / self.hit_size
+        surplus = wins - losses
+        z = float(surplus.sum() / math.sqrt((surplus**2).sum() or 1))
+        expected = mass * (observed / field).sum(axis=1)
+        return Assessment(log_odds, round(gain, 6), z, Lift.of(np.maximum(expected + surplus, 0), expected))
+
+    def masses(self) -> Floats:
+        """For the chosen items their observed mass, and for the draws the mass that the model expects.
+
+        If the model is right, the two agree on average over any set of items.
+        """
+        scale = self._observed / (self._own + self._total[:, None])
+        return np.hstack([scale * self._total[:, None], self._drawn * scale.sum(axis=1, keepdims=True)])
+
+    def _contests(self, cover: Mask, rows: np.ndarray | slice) -> tuple[Mask, Floats, Floats, Floats]:
+        """By user: how far an item in the set beat the draws outside it, and the reverse."""
+        held, total = cover[rows], self._total[rows]
+        inside = held[:, : self._chosen]
+        mass = np.einsum("ij,ij->i", self._drawn[rows], held[:, self._chosen :])
+        scale = self._observed[rows] / (self._own[rows] + total[:, None])
+        within = np.einsum("ij,ij->i", scale, inside)
+        return (
+            inside,
+            mass,
+            within * np.maximum(total - mass, 0),
+            np.maximum(scale.sum(axis=1) - within, 0) * mass,
+        )
+
+    def _shift(self, name: str, change: float, rows: np.ndarray | slice) -> None:
+        self.log_weights[name] += change
+        factor = 1 + math.expm1(change) * self.covers[name][rows]
+        self._own[rows] *= factor[:, : self._chosen]
+        self._drawn[rows] *= factor[:, self._chosen :]
+        self._total[rows] = self._drawn[rows].sum(axis=1)
+
+
+def fitted(panel: Panel, patterns: dict[str, Mask], start: dict[str, float], passes: int) -> ChoiceModel:
+    """The calibrated baseline with `patterns`, fitted from the log-weights in `start`."""
+    model = ChoiceModel(panel)
+    for name, cover in (panel.classes | patterns).items():
+        model.add(name, cover, start.get(name, 0.0))
+    model.refit(passes=passes)
+    return model
+
+
+def _touched(cover: Mask) -> np.ndarray | slice:
+    rows = np.flatnonzero(cover.any(axis=1))
+    return rows if 2 * len(rows) < len(cover) else slice(None)
+
+
+def _log_odds(wins: Floats, losses: Floats) -> float:
+    return math.log((wins.sum() + PRIOR) / (losses.sum() + PRIOR))

@@ -1,0 +1,109 @@
+"""Mines the opened users for the grammar's rules that the model so far fails to explain."""
+
+import numpy as np
+
+from agent.engine.findings.choice import ChoiceModel
+from agent.engine.findings.climb import Climber, Draft, SearchSpace
+from agent.engine.findings.panel import Panel
+from agent.engine.findings.selection import adds
+from agent.engine.findings.terms import Terms
+from agent.hypotheses.catalogue import Catalogue
+from agent.hypotheses.grammar import Grammar, Rule, Term
+from agent.hypotheses.itemsets import Mask
+from agent.hypotheses.syntax import syntax_of
+from agent.proposers.briefing import Lead
+from agent.tasks.next_items.segments import segments
+
+RUNNERS_UP = 3
+MIN_WORTH = -3.0
+"""A little under what the best rule reaches by chance. A lead need only be worth a try."""
+SEEDS_PER_LEAD = 3
+CLIMBS_PER_LEAD = 1.5
+REVISITS = 2
+OWN_ITEMS = Rule((), (Term("items.of(x.history)", "own"),)).code
+
+
+class LeadMiner:
+    def __init__(self, grammar: Grammar, catalogue: Catalogue, panel: Panel, few_repeats: bool) -> None:
+        self._grammar, self._catalogue, self._panel, self._few_repeats = (
+            grammar,
+            catalogue,
+            panel,
+            few_repeats,
+        )
+        self._segments: list[Mask] = []
+        self._drafts: dict[str, Draft] = {}
+        """The origin of each lead so far, by its syntax."""
+        self._revisited: set[str] = set()
+        self._barren: set[Draft] = set()
+        """Seeds that led nowhere with this many users."""
+        self._seeds: list[Draft] = []
+        self._found_any = True
+        """If the last round found nothing, the model has hardly moved and its seeds still serve."""
+        self._catch_up()
+
+    def leads(self, model: ChoiceModel, tried: set[str], wanted: int) -> list[Lead]:
+        """Each lead is judged with the earlier ones fitted. `tried` holds the syntax of earlier rules."""
+        if len(self._segments) < len(self._panel.parts):
+            self._catch_up()
+        leads: list[Lead] = []
+
+        def offer(draft: Draft, against: ChoiceModel) -> bool:
+            rule, cover = self._rule(draft), self._space.cover(draft)
+            if (syntax := syntax_of(rule.code)) in tried or not adds(found := against.assess(cover)):
+                return False
+            tried.add(syntax)
+            self._drafts[syntax] = draft
+            leads.append(
+                Lead(rule, found.added_lift, found.z, len(self._space.users(draft.scope)) / len(cover))
+            )
+            against.add(rule.code, cover)
+            return True
+
+        model = model.copy()
+        # With more users open, an earlier lead may climb to a better form.
+        rules = [
+            code for code in model.covers if code not in self._panel.classes and code not in self._revisited
+        ]
+        for code in [code for code in rules if syntax_of(code) in self._drafts][: min(REVISITS, wanted - 1)]:
+            self._revisited.add(code)
+            rest = model.copy()
+            rest.remove(code)
+            if offer(Climber(self._space, rest).climb(self._drafts[syntax_of(code)])[0][1], rest):
+                model = rest
+
+        climber = Climber(self._space, model)
+        if self._found_any:
+            self._seeds = [seed for seed in climber.seeds() if seed not in self._barren]
+        revisits = len(leads)
+        for _ in range(round(CLIMBS_PER_LEAD * wanted)):
+            if len(leads) == wanted or not self._seeds:
+                break
+            seed = max(self._seeds[: SEEDS_PER_LEAD * wanted], key=climber.worth)
+            self._seeds.remove(seed)
+            # If the peak was tried and failed, a rule beside it may still pass.
+            if any(
+                offer(draft, model) for worth, draft in climber.climb(seed)[:RUNNERS_UP] if worth > MIN_WORTH
+            ):
+                climber = Climber(self._space, model)
+            else:
+                self._barren.add(seed)
+        self._found_any = len(leads) > revisits
+        return leads
+
+    def _catch_up(self) -> None:
+        panel, grammar = self._panel, self._grammar
+        for part in panel.parts[len(self._segments) :]:
+            self._segments.append(segments(grammar.conditions, part.histories, self._catalogue))
+        unseen = None if self._few_repeats else ~panel.covers([OWN_ITEMS])[0]
+        terms = Terms(grammar.terms, self._catalogue, panel)
+        self._space = SearchSpace(
+            np.hstack(self._segments), terms, unseen, panel.chosen, panel.items.shape[1]
+        )
+        self._revisited.clear()
+        self._barren.clear()
+        self._found_any = True
+
+    def _rule(self, draft: Draft) -> Rule:
+        scope = tuple(self._grammar.conditions[position] for position in draft.scope)
+        return Rule(scope, tuple(self._space.terms.all[position] for position in draft.terms), draft.unseen)

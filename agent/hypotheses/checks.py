@@ -1,0 +1,132 @@
+"""Checks on code before it runs. A misspelt value would otherwise be a silently empty set or scope."""
+
+import ast
+import difflib
+from collections.abc import Iterator
+from typing import Any
+
+from agent.data.dataset import Column, Population
+from agent.data.profile import ColumnSummary
+from agent.hypotheses.syntax import syntax_of
+
+MAX_NESTING = 100
+
+
+class StaticChecks:
+    def __init__(self, population: Population, summaries: tuple[ColumnSummary, ...]) -> None:
+        histories = population.histories
+        self._columns: dict[tuple[str, str], Column] = {
+            **{("item", name): column for name, column in population.item_columns.items()},
+            **{("event", name): column for name, column in histories.event_columns.items()},
+            **{("user", name): column for name, column in histories.user_columns.items()},
+        }
+        # A hint goes into prompts, so it may name only the values that a prompt may show.
+        self._shareable: dict[tuple[str, str], list[Any]] = {
+            (c.table, c.name): [value for value, _ in c.common] for c in summaries
+        }
+        self._held: dict[tuple[str, str], set[Any]] = {}
+
+    def problem(self, code: str) -> str | None:
+        """What can be told without running the code. Parsing executes nothing."""
+        try:
+            tree = ast.parse(code)
+        except SyntaxError as error:
+            return f"syntax error on line {error.lineno or 1}: {error.msg}"
+        except (ValueError, RecursionError, MemoryError):
+            return "the code cannot be parsed: it is too deeply nested, or holds a null byte"
+        level: list[ast.AST] = [tree]
+        for _ in range(MAX_NESTING):
+            level = [child for node in level for child in ast.iter_child_nodes(node)]
+        if level:
+            return f"the code is nested more than {MAX_NESTING} deep; use a loop, or several statements"
+        try:
+            syntax_of(code)
+        except (ValueError, RecursionError):
+            return "the code holds an expression that is too large"
+        return _misspelt_scope(tree) or _id_as_number(tree) or self._unknown_literal(tree)
+
+    def _unknown_literal(self, tree: ast.AST) -> str | None:
+        for key, value in self._uses(tree):
+            if key not in self._columns or value is None or value in self._values(key):
+                continue
+            known = self._values(key) if key[0] == "item" else self._shareable[key]
+            folded = {str(v).lower(): v for v in sorted(known, key=str)}
+            nearest = difflib.get_close_matches(str(value)[:200].lower(), folded, 1, 0.5)
+            hint = f"; did you mean {folded[nearest[0]]!r}?" if nearest else ""
+            return f"column {key[1]} never holds {value!r:.80}{hint}"
+        return None
+
+    def _values(self, key: tuple[str, str]) -> set[Any]:
+        if key not in self._held:
+            column = self._columns[key]
+            cells = column.values[1:]
+            self._held[key] = {tag for cell in cells for tag in cell} if column.kind == "tags" else set(cells)
+        return self._held[key]
+
+    def _uses(self, tree: ast.AST) -> Iterator[tuple[tuple[str, str], Any]]:
+        for node in ast.walk(tree):
+            match node:
+                case ast.Call(ast.Attribute(attr="where"), keywords=keywords):
+                    for keyword in keywords:
+                        yield from ((("item", keyword.arg or ""), v) for v in _constants(keyword.value))
+                case ast.Compare(left, [ast.Eq() | ast.NotEq()], [right]):
+                    for cell, other in ((left, right), (right, left)):
+                        if isinstance(other, ast.Constant) and (key := self._column(cell)):
+                            yield key, other.value
+                case ast.Compare(left, [ast.In() | ast.NotIn()], [right]):
+                    if (key := self._column(left)) and not isinstance(right, ast.Constant):
+                        yield from ((key, value) for value in _constants(right))
+                    elif (key := self._column(right)) and self._columns[key].kind == "tags":
+                        yield from ((key, value) for value in _constants(left))
+
+    def _column(self, node: ast.expr) -> tuple[str, str] | None:
+        match node:
+            case ast.BoolOp(ast.Or(), [cell, ast.Tuple([]) | ast.List([])]):
+                return self._column(cell)
+            case ast.Attribute(ast.Attribute(attr="user"), name):
+                tables = ["user"]
+            case ast.Attribute(
+                ast.Attribute(attr="last") | ast.Subscript(ast.Attribute(attr="history")), name
+            ):
+                tables = ["item", "event"]
+            case ast.Attribute(ast.Name(), name) if name not in _TIME_PARTS:
+                tables = ["item", "event"]
+            case ast.Call(ast.Attribute(attr="top"), [ast.Constant(str(name))]):
+                tables = ["item", "event"]
+            case _:
+                return None
+        return next(((table, name) for table in tables if (table, name) in self._columns), None)
+
+
+_TIME_PARTS = {"year", "month", "day", "hour", "minute", "second", "days"}
+"""On a plain variable, these are more likely a date's than a column's."""
+
+
+def _misspelt_scope(tree: ast.Module) -> str | None:
+    """`in_scope` is optional, so a slip in its name would quietly put everyone in scope."""
+    defined = {node.name for node in tree.body if isinstance(node, ast.FunctionDef)}
+    used = {node.id for node in ast.walk(tree) if isinstance(node, ast.Name)}
+    if "in_scope" not in defined | used:
+        for name in sorted(defined - used):
+            if "scope" in name.lower() or difflib.get_close_matches(name, ["in_scope"], 1, 0.8):
+                return f"function {name:.80} is never called; did you mean in_scope?"
+    return None
+
+
+def _id_as_number(tree: ast.AST) -> str | None:
+    for node in ast.walk(tree):
+        match node:
+            case ast.Compare(
+                ast.Attribute(attr="item") | ast.Call(ast.Attribute(attr="top"), [ast.Constant("item")]),
+                [ast.Eq() | ast.NotEq() | ast.In() | ast.NotIn()],
+                [other],
+            ):
+                for value in _constants(other):
+                    if isinstance(value, int | float):
+                        return f"an item's id is text, and never equals {value}; write it in quotes"
+    return None
+
+
+def _constants(node: ast.expr) -> list[Any]:
+    entries = node.elts if isinstance(node, ast.List | ast.Tuple | ast.Set) else [node]
+    return [entry.value for entry in entries if isinstance(entry, ast.Constant)]

@@ -1,0 +1,69 @@
+"""Words for who a rule is about."""
+
+import ast
+import calendar
+
+from agent.hypotheses.claims.words import Words, cell_words, choice_words, joined, literal_words, quoted
+
+RELATIONS = {
+    ast.Eq: ("is", ""),
+    ast.NotEq: ("is not", "not"),
+    ast.GtE: ("is at least", "from"),
+    ast.Gt: ("is over", "over"),
+    ast.LtE: ("is at most", "up to"),
+    ast.Lt: ("is under", "under"),
+}
+FIXED_SCOPES = {
+    "x.now.weekday() >= 5": Words("who were last active at a weekend", "weekend"),
+    "x.now.hour < 12": Words("who were last active before noon", "morning"),
+    "x.now.hour >= 18": Words("who were last active at 18:00 or later", "evening"),
+    **{
+        f"x.now.month == {number}": Words(f"who were last active in {month}", month)
+        for number, month in enumerate(calendar.month_name)
+        if month
+    },
+}
+
+
+def scope_words(node: ast.expr) -> Words:
+    match node:
+        case ast.Constant(value=True):
+            return Words("", "")
+        case ast.BoolOp(op=ast.And(), values=tests):
+            # A comparison by size says already that its cell is not missing.
+            guards = {
+                f"{ast.unparse(test.left)} is not None"
+                for test in tests
+                if isinstance(test, ast.Compare) and isinstance(test.ops[0], ast.GtE | ast.Lt)
+            }
+            said = dict.fromkeys(_condition(test) for test in tests if ast.unparse(test) not in guards)
+            return joined(list(said), " and ")
+        case ast.BoolOp(op=ast.Or(), values=tests):
+            return joined([_condition(test) for test in tests], " or ")
+    return _condition(node)
+
+
+def _condition(node: ast.expr) -> Words:
+    if fixed := FIXED_SCOPES.get(ast.unparse(node)):
+        return fixed
+    match node:
+        case ast.Compare(left=left, ops=[op], comparators=[right]) if type(op) in RELATIONS:
+            if (cell := cell_words(left)) and (value := literal_words(right)):
+                relation, tag = RELATIONS[type(op)]
+                speaks_for_itself = not tag and not value.tag.isdigit() and len(value.tag) > 3
+                subject = cell.tag.partition(" ")[0] if " " in cell.tag else ""
+                subject = subject if speaks_for_itself else cell.tag
+                return Words(f"whose {cell.text} {relation} {value.text}", f"{subject} {tag} {value.tag}")
+        case ast.Compare(
+            left=left,
+            ops=[ast.In()],
+            comparators=[ast.BoolOp(op=ast.Or(), values=[tags, ast.Tuple(elts=[])])],
+        ):
+            if (cell := cell_words(tags)) and (value := literal_words(left)):
+                return Words(f"with {value.text} among their {cell.text}", value.tag)
+        case ast.Compare(
+            left=left, ops=[ast.In()], comparators=[ast.List() | ast.Tuple() | ast.Set() as among]
+        ):
+            if (cell := cell_words(left)) and (value := choice_words(among)):
+                return Words(f"whose {cell.text} is {value.text}", value.tag)
+    return Words(f"for whom {quoted(node)} holds", "")

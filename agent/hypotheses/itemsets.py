@@ -1,0 +1,203 @@
+"""Families of item sets that are never written out: they answer questions about given items only.
+
+A family holds many sets of one shape, numbered from 0, and works on all of them at once.
+"""
+
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from agent.data.dataset import Ints, distinct, owners, spans
+from agent.hypotheses.catalogue import Catalogue, Index
+from sandbox import InvalidHypothesis
+
+Mask = NDArray[np.bool_]
+Head = tuple[Ints, Ints, Ints]
+"""Pairs of (position among the sets asked for, popularity rank), and for each set a rank up to which
+the pairs are complete."""
+
+MAX_LISTED = 100_000_000
+MAX_AT_ONCE = 30_000_000
+TABLE_CELLS = 1 << 22
+BATCH_PAIRS = 1 << 18
+
+
+class WorkLimit:
+    """Bounds the host's work on one sandbox result. It counts items, not time, so it repeats."""
+
+    def __init__(self) -> None:
+        self._left = MAX_LISTED
+
+    def spend(self, items: int) -> None:
+        self._left -= items
+        if self._left < 0 or items > MAX_AT_ONCE:
+            raise InvalidHypothesis(
+                "its sets are too costly to work out; use fewer values or a smaller top(k)"
+            )
+
+
+class Family(Protocol):
+    @property
+    def mean_size(self) -> float:
+        """An upper bound is enough."""
+
+    def contains(self, sets: Ints, items: Ints, line: Ints) -> Mask:
+        """Row `r` says which of `items[line[r]]` are in set `sets[r]`."""
+
+    def head(self, sets: Ints, depth: int, limit: WorkLimit) -> Head:
+        """The most popular members, looking about `depth` items deep."""
+
+
+@dataclass(frozen=True)
+class Cells:
+    """Set `s` is the items of the cells `cells[offsets[s]:offsets[s + 1]]`."""
+
+    index: Index
+    offsets: Ints
+    cells: Ints
+
+    @classmethod
+    def from_pairs(cls, index: Index, count: int, sets: Ints, cells: Ints) -> "Cells":
+        sets, cells = np.divmod(distinct(sets * len(index.values) + cells), len(index.values))
+        return cls(index, np.searchsorted(sets, np.arange(count + 1)), cells)
+
+    @property
+    def mean_size(self) -> float:
+        return float(self.index.sizes[self.cells].sum() / max(len(self.offsets) - 1, 1))
+
+    def contains(self, sets: Ints, items: Ints, line: Ints) -> Mask:
+        used, row = np.unique(sets, return_inverse=True)
+        offsets, positions = spans(self.offsets, used)
+        cells = self.cells[positions]
+        present = distinct(cells)
+        width = len(present) + 1
+        if len(used) * width > TABLE_CELLS and len(used) > 1:
+            result = np.empty((len(sets), items.shape[1]), bool)
+            for half in (row < len(used) // 2, row >= len(used) // 2):
+                lines, within = np.unique(line[half], return_inverse=True)
+                result[half] = self.contains(sets[half], items[lines], within)
+            return result
+        # A table of these sets by the cells that they use; column 0 stands for every other cell.
+        column = np.zeros(len(self.index.values), np.int32)
+        column[present] = np.arange(1, width)
+        table = np.zeros(len(used) * width, bool)
+        table[owners(offsets) * width + column[cells]] = True
+        places = column.take(self.index.cell_of_item.take(items)).take(line, axis=0)
+        places += (row * width).astype(np.int32)[:, None]
+        return table.take(places)
+
+    def head(self, sets: Ints, depth: int, limit: WorkLimit) -> Head:
+        offsets, positions = spans(self.offsets, sets)
+        owner, cells = owners(offsets), self.cells[positions]
+        starts, sizes = self.index.offsets[cells], self.index.sizes[cells]
+        horizon = np.full(len(sets), len(self.index.ranks))
+        np.minimum.at(horizon, owner[sizes > depth], self.index.ranks[starts[sizes > depth] + depth])
+        entry, places = _runs(starts, np.minimum(sizes, depth), limit)
+        return owner[entry], self.index.ranks[places], horizon
+
+
+@dataclass(frozen=True)
+class Range:
+    """Set `s` is the items of the cells from `first[s]` up to, but without, `end[s]`."""
+
+    catalogue: Catalogue
+    index: Index
+    first: Ints
+    end: Ints
+
+    @property
+    def mean_size(self) -> float:
+        return float((self.index.offsets[self.end] - self.index.offsets[self.first]).mean())
+
+    def contains(self, sets: Ints, items: Ints, line: Ints) -> Mask:
+        cells = self.index.cell_of_item.take(items).take(line, axis=0)
+        return (cells >= self.first[sets, None]) & (cells < self.end[sets, None])
+
+    def head(self, sets: Ints, depth: int, limit: WorkLimit) -> Head:
+        starts = self.index.offsets[self.first[sets]]
+        sizes = self.index.offsets[self.end[sets]] - starts
+        # A narrow range is listed whole. A wide one is looked for among the most popular items.
+        narrow, wide = np.flatnonzero(sizes <= depth), np.flatnonzero(sizes > depth)
+        entry, places = _runs(starts[narrow], sizes[narrow], limit)
+        limit.spend(len(wide) * depth)
+        popular = self.catalogue.by_popularity[None, :depth]
+        row, rank = np.nonzero(self.contains(sets[wide], popular, np.zeros_like(wide)))
+        owner, ranks = np.append(narrow[entry], wide[row]), np.append(self.index.ranks[places], rank)
+        return owner, ranks, np.where(sizes > depth, depth, self.catalogue.size)
+
+
+@dataclass(frozen=True)
+class Combined:
+    """Set `s` is `left`'s set `left_sets[s]` and, or, or minus `right`'s set `right_sets[s]`."""
+
+    catalogue: Catalogue
+    operation: str
+    left: Family
+    left_sets: Ints
+    right: Family
+    right_sets: Ints
+    mean_size: float
+
+    @classmethod
+    def of(
+        cls, catalogue: Catalogue, operation: str, left: tuple[Family, Ints], right: tuple[Family, Ints]
+    ) -> "Combined":
+        if operation == "and" and right[0].mean_size < left[0].mean_size:
+            left, right = right, left  # `head` lists the left side and tests the right.
+        size = left[0].mean_size + (right[0].mean_size if operation == "or" else 0)
+        return cls(catalogue, operation, *left, *right, size)
+
+    def contains(self, sets: Ints, items: Ints, line: Ints) -> Mask:
+        left = self.left.contains(self.left_sets[sets], items, line)
+        right = self.right.contains(self.right_sets[sets], items, line)
+        return (
+            left & right
+            if self.operation == "and"
+            else left | right
+            if self.operation == "or"
+            else left > right
+        )
+
+    def head(self, sets: Ints, depth: int, limit: WorkLimit) -> Head:
+        owner, rank, horizon = self.left.head(self.left_sets[sets], depth, limit)
+        if self.operation == "or":
+            others = self.right.head(self.right_sets[sets], depth, limit)
+            limit.spend(len(owner) + len(others[0]))
+            return np.append(owner, others[0]), np.append(rank, others[1]), np.minimum(horizon, others[2])
+        limit.spend(len(owner))
+        items = self.catalogue.by_popularity[rank, None]
+        inside = self.right.contains(self.right_sets[sets][owner], items, np.arange(len(owner)))[:, 0]
+        keep = inside == (self.operation == "and")
+        return owner[keep], rank[keep], horizon
+
+
+def most_popular(
+    catalogue: Catalogue, family: Family, sets: Ints, k: Ints, limit: WorkLimit
+) -> tuple[Ints, Ints]:
+    """Pairs of (position in `sets`, item): each set's `k` most popular members."""
+    found = [np.empty((2, 0), np.int64)]
+    pending, depth = np.arange(len(sets)), int(k.max(initial=0)) + 8
+    while len(pending):
+        unfinished = []
+        for batch in np.array_split(pending, min(1 + len(pending) * depth // BATCH_PAIRS, len(pending))):
+            owner, rank, horizon = family.head(sets[batch], depth, limit)
+            owner, rank = np.divmod(
+                distinct((owner * catalogue.size + rank)[rank < horizon[owner]]), catalogue.size
+            )
+            starts = np.searchsorted(owner, np.arange(len(batch) + 1))
+            done = (np.diff(starts) >= k[batch]) | (horizon >= catalogue.size)
+            keep = done[owner] & (np.arange(len(owner)) - starts[owner] < k[batch][owner])
+            found.append(np.stack([batch[owner[keep]], catalogue.by_popularity[rank[keep]]]))
+            unfinished.append(batch[~done])
+        pending, depth = np.concatenate(unfinished), depth * 4
+    owner, item = np.concatenate(found, axis=1)
+    return owner, item
+
+
+def _runs(starts: Ints, lengths: Ints, limit: WorkLimit) -> tuple[Ints, Ints]:
+    limit.spend(int(lengths.sum()))
+    offsets = np.concatenate([[0], np.cumsum(lengths)])
+    entry = owners(offsets)
+    return entry, np.arange(len(entry)) + (starts - offsets[:-1])[entry]

@@ -1,0 +1,210 @@
+"""One hypothesis's item set for each unit, from the expressions that the sandbox returned."""
+
+from dataclasses import dataclass
+from itertools import chain
+
+import numpy as np
+from scipy import sparse
+
+from agent.data.dataset import Histories, Ints, owners, spans
+from agent.hypotheses.catalogue import Catalogue
+from agent.hypotheses.itemsets import Cells, Combined, Family, Mask, Range, WorkLimit, most_popular
+from sandbox import Output, Step
+
+Assigned = tuple[Family, Ints]
+"""A family, and the set that each unit gets from it."""
+
+
+@dataclass(frozen=True)
+class Restrictions:
+    catalogue: Catalogue
+    families: list[Family]
+    family_of_unit: Ints
+    """-1 for a unit that is out of scope."""
+    set_of_unit: Ints
+
+    @classmethod
+    def from_output(cls, catalogue: Catalogue, output: Output, folds: Ints) -> "Restrictions":
+        family_of_unit, set_of_unit = np.full(len(folds), -1), np.zeros(len(folds), np.int64)
+        families: list[Family] = []
+        limit, first = WorkLimit(), 0
+        for group in output.groups:
+            units = np.flatnonzero((output.choice >= first) & (output.choice < first + group.count))
+            if len(units):
+                builder = _Builder(catalogue, output.choice[units] - first, folds[units], limit)
+                family, set_of_unit[units] = builder.build(group.steps)
+                family_of_unit[units] = len(families)
+                families.append(family)
+            first += group.count
+        return cls(catalogue, families, family_of_unit, set_of_unit)
+
+    @classmethod
+    def joined(cls, pieces: "list[tuple[Restrictions, slice]]") -> "Restrictions":
+        families: list[Family] = []
+        numbers = []
+        for piece, units in pieces:
+            numbers.append(np.where(piece.in_scope, piece.family_of_unit + len(families), -1)[units])
+            families += piece.families
+        sets = np.concatenate([piece.set_of_unit[units] for piece, units in pieces])
+        return cls(pieces[0][0].catalogue, families, np.concatenate(numbers), sets)
+
+    @classmethod
+    def own_items(cls, catalogue: Catalogue, histories: Histories) -> "Restrictions":
+        family = Cells(catalogue.by_item, histories.offsets, histories.item)
+        return cls(catalogue, [family], np.zeros(len(histories), np.int64), np.arange(len(histories)))
+
+    @classmethod
+    def all_items(cls, catalogue: Catalogue, units: int) -> "Restrictions":
+        first = np.zeros(units, np.int64)
+        return cls(catalogue, [_prefix(catalogue, catalogue.size)], first, first)
+
+    @property
+    def in_scope(self) -> Mask:
+        return self.family_of_unit >= 0
+
+    def contains(self, units: Ints, items: Ints, line: Ints | None = None) -> Mask:
+        """Row `r` says which of `items[line[r]]` are in the set of `units[r]`.
+
+        Without `line`, `items` is one list for all units, or a row for each.
+        """
+        if line is None:
+            line = np.zeros(len(units), np.int64) if items.ndim == 1 else np.arange(len(units))
+        items = np.atleast_2d(items)
+        result = np.zeros((len(units), items.shape[1]), bool)
+        for family, rows in self._by_family(units):
+            lines, within = np.unique(line[rows], return_inverse=True)
+            asked, repeat = np.unique(
+                self.set_of_unit[units[rows]] * len(lines) + within, return_inverse=True
+            )
+            result[rows] = family.contains(asked // len(lines), items[lines], asked % len(lines))[repeat]
+        return result
+
+    def most_popular(self, units: Ints, k: int, without: "Restrictions | None" = None) -> Ints:
+        """A row of up to `k` members for each unit, padded with -1. `without` is from `own_items`."""
+        result = np.full((len(units), k), -1)
+        for family, rows in self._by_family(units):
+            assigned: Assigned = family, self.set_of_unit[units[rows]]
+            if without is not None:
+                assigned = _combine(self.catalogue, "minus", assigned, (without.families[0], units[rows]))
+            sets, repeat = np.unique(assigned[1], return_inverse=True)
+            owner, item = most_popular(self.catalogue, assigned[0], sets, np.full(len(sets), k), WorkLimit())
+            first_of_owner = np.maximum.accumulate(np.arange(len(owner)) * (np.diff(owner, prepend=-1) != 0))
+            table = np.full((len(sets), k), -1)
+            table[owner, np.arange(len(owner)) - first_of_owner] = item
+            result[rows] = table[repeat]
+        return result
+
+    def _by_family(self, units: Ints) -> list[tuple[Family, Ints]]:
+        numbers = self.family_of_unit[units]
+        return [(self.families[n], np.flatnonzero(numbers == n)) for n in np.unique(numbers[numbers >= 0])]
+
+
+@dataclass(frozen=True)
+class _Builder:
+    """Evaluates one postfix shape. Each part keeps only its distinct sets, so shared work is done once."""
+
+    catalogue: Catalogue
+    expression_of_unit: Ints
+    folds: Ints
+    limit: WorkLimit
+
+    def build(self, steps: tuple[Step, ...]) -> Assigned:
+        stack: list[Assigned] = []
+        for step in steps:
+            if step.op in ("and", "or", "minus"):
+                right, left = stack.pop(), stack.pop()
+                stack.append(_combine(self.catalogue, step.op, left, right))
+            elif step.op == "top":
+                stack.append(self._top(stack.pop(), step))
+            elif step.op in ("all", "none", "between"):
+                stack.append(self._range(step))
+            else:
+                stack.append(self._listed(step))
+        return stack[0]
+
+    def _numbers(self, step: Step, place: int) -> np.ndarray:
+        assert step.numbers is not None
+        return step.numbers[self.expression_of_unit, place]
+
+    def _k(self, step: Step) -> Ints:
+        return np.clip(self._numbers(step, 0), 0, self.catalogue.size).astype(np.int64)
+
+    def _range(self, step: Step) -> Assigned:
+        if step.column is None:
+            family = _prefix(self.catalogue, self.catalogue.size if step.op == "all" else 0)
+            return family, np.zeros(len(self.folds), np.int64)
+        index = self.catalogue.index(step.column)
+        first, end = index.cells_between(self._numbers(step, 0), self._numbers(step, 1))
+        units, sets = _distinct_rows(first, end)
+        return Range(self.catalogue, index, first[units], end[units]), sets
+
+    def _top(self, assigned: Assigned, step: Step) -> Assigned:
+        k = self._k(step)
+        units, sets = _distinct_rows(assigned[1], k)
+        pairs = most_popular(self.catalogue, assigned[0], assigned[1][units], k[units], self.limit)
+        return Cells.from_pairs(self.catalogue.by_item, len(units), *pairs), sets
+
+    def _listed(self, step: Step) -> Assigned:
+        assert step.offsets is not None and step.members is not None
+        apart = [_fingerprints(step.offsets, step.members)[self.expression_of_unit]]
+        if step.op.startswith("chosen"):
+            apart += [self._k(step), self.folds]
+        units, sets = _distinct_rows(*apart)
+        offsets, positions = spans(step.offsets, self.expression_of_unit[units])
+        members = step.members[positions]
+        if step.column is not None:
+            return self._by_value(step, offsets, members), sets
+        if step.op == "of":
+            return Cells(self.catalogue.by_item, offsets, members), sets
+        seeds = sparse.csr_array((np.ones(len(members)), members, offsets), (len(units), self.catalogue.size))
+        k = self._k(step)[units]
+        self.limit.spend(len(members) + int(k.sum()))
+        pairs = self.catalogue.neighbours.nearest(step.op, seeds, self.folds[units], k)
+        return Cells.from_pairs(self.catalogue.by_item, len(units), *pairs), sets
+
+    def _by_value(self, step: Step, offsets: Ints, members: Ints) -> Cells:
+        assert step.column is not None and step.vocabulary is not None
+        index, vocabulary = self.catalogue.index(step.column), step.vocabulary
+        if step.op == "matching":
+            found = []
+            for words in np.split(members, offsets[1:-1]):
+                found.append(index.cells_matching([vocabulary[word] for word in words]))
+                self.limit.spend(10 * len(found[-1]))
+            return Cells(index, *_ragged(found))
+        holding = [index.cells_holding.get(value, []) for value in vocabulary]
+        self.limit.spend(sum(map(len, holding)))
+        value_offsets, cells = _ragged(holding)
+        self.limit.spend(int(np.diff(value_offsets)[members].sum()))
+        member_offsets, positions = spans(value_offsets, members)
+        return Cells(index, member_offsets[offsets], cells[positions])
+
+
+def _prefix(catalogue: Catalogue, items: int) -> Range:
+    return Range(catalogue, catalogue.by_item, np.array([0]), np.array([items]))
+
+
+def _combine(catalogue: Catalogue, operation: str, left: Assigned, right: Assigned) -> Assigned:
+    units, sets = _distinct_rows(left[1], right[1])
+    return Combined.of(catalogue, operation, (left[0], left[1][units]), (right[0], right[1][units])), sets
+
+
+def _distinct_rows(*columns: np.ndarray) -> tuple[Ints, Ints]:
+    """The first row with each distinct combination, and each row's combination."""
+    combination = np.zeros(len(columns[0]), np.int64)
+    for column in columns:
+        values, codes = np.unique(column, return_inverse=True)
+        _, first, combination = np.unique(combination * len(values) + codes, True, True)
+    return first, combination
+
+
+def _fingerprints(offsets: Ints, members: Ints) -> np.ndarray:
+    """A 64-bit hash of each set, whatever its order."""
+    noise = np.random.PCG64(0).random_raw(int(members.max(initial=0)) + 1)
+    sums = np.zeros(len(offsets) - 1, np.uint64)
+    np.add.at(sums, owners(offsets), noise[members])
+    return sums
+
+
+def _ragged(lists: list[list[int]]) -> tuple[Ints, Ints]:
+    offsets = np.concatenate([[0], np.cumsum([len(entries) for entries in lists], dtype=np.int64)])
+    return offsets, np.fromiter(chain.from_iterable(lists), np.int64, offsets[-1])

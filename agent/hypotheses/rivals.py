@@ -1,0 +1,66 @@
+"""A rule's own simplifications. If one of them explains as much, the rule's extra part is a false story."""
+
+import ast
+import copy
+from collections.abc import Iterator
+from itertools import islice
+from typing import NamedTuple
+
+from agent.hypotheses.syntax import syntax_of
+
+MAX_RIVALS = 8
+
+
+class Rival(NamedTuple):
+    left_out: str
+    code: str
+    wider_set: bool
+    """Whether it drops a condition on the items, and not one on who or when."""
+
+
+def rivals_of(code: str) -> list[Rival]:
+    tree = ast.parse(syntax_of(code))
+    rivals = []
+    for place, part, simpler in islice(_simplifications(tree), MAX_RIVALS):
+        twin = copy.deepcopy(tree)
+        old = list(ast.walk(twin))[place]
+        simplified = ast.unparse(_Swap(old, simpler).generic_visit(twin))
+        rivals.append(Rival(part, simplified, isinstance(old, ast.BinOp | ast.Call)))
+    return rivals
+
+
+def _simplifications(tree: ast.Module) -> Iterator[tuple[int, str, ast.AST | None]]:
+    def quoted(node: ast.AST) -> str:
+        return f"`{ast.unparse(node):.60}`"
+
+    for place, node in enumerate(ast.walk(tree)):
+        match node:
+            case ast.FunctionDef(name="in_scope"):
+                yield place, "its scope", None
+            case ast.BoolOp(ast.And(), parts):
+                for part in parts:
+                    rest = [other for other in parts if other is not part]
+                    if not ast.unparse(part).endswith("is not None"):
+                        yield place, quoted(part), ast.BoolOp(ast.And(), rest) if rest[1:] else rest[0]
+            case ast.BinOp(left, ast.BitAnd(), right):
+                yield place, quoted(left), right
+                yield place, quoted(right), left
+            case ast.BinOp(left, ast.Sub(), right) if "items." in ast.unparse(right):
+                yield place, quoted(right), left
+            case ast.Call(ast.Attribute(attr="where") as method, [], keywords) if len(keywords) > 1:
+                for keyword in keywords:
+                    yield (
+                        place,
+                        quoted(keyword),
+                        ast.Call(method, [], [k for k in keywords if k is not keyword]),
+                    )
+            case ast.comprehension(target, source, [test, *tests]):
+                yield place, quoted(test), ast.comprehension(target, source, tests, 0)
+
+
+class _Swap(ast.NodeTransformer):
+    def __init__(self, old: ast.AST, new: ast.AST | None) -> None:
+        self._old, self._new = old, new
+
+    def visit(self, node: ast.AST) -> ast.AST | None:
+        return self._new if node is self._old else self.generic_visit(node)

@@ -1,0 +1,1 @@
+"""A run's folder: its events, the journal that chains them, and the state that they give."""

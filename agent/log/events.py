@@ -1,0 +1,176 @@
+"""The events of `run.jsonl`: the only state that a run has."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from agent.data.options import DataOptions
+from agent.log.messages import Reply, Request
+from agent.log.patterns import Novelty, Proposal, Record, Shape, Standing
+from agent.log.settings import Settings
+
+FORMAT = 1
+
+
+class Schedule(Record):
+    """How users, ranked by a keyed hash, are cut. It is fixed before any outcome is seen."""
+
+    open: int
+    round_banks: dict[int, int]
+    """The size of the bank that opens after each round. Not every round has one."""
+    reserve: int
+
+
+class Provenance(Record):
+    """Where and with what a run began. Replay does not compare it."""
+
+    time: str
+    sources: dict[str, list[str]] | Literal["shop", "frames"]
+    base_url: str | None
+    """Without credentials."""
+    max_tokens: int | None
+    versions: dict[str, str]
+    interpreter: str
+    """The SHA-256 of the sandbox's interpreter."""
+    choices: dict[str, str]
+    """How the data was read."""
+    dropped: dict[str, int]
+
+
+class Started(Record):
+    event: Literal["started"] = "started"
+    format: Literal[1] = 1
+    settings: Settings
+    data_options: DataOptions
+    data_digest: str
+    users: int
+    items: int
+    few_repeats: bool
+    """Whether users rarely choose an item again, so that their own items are left out of the tests."""
+    schedule: Schedule
+    provenance: Provenance
+
+
+class Asked(Record):
+    """A round's requests, logged before they are sent. If a round asks nothing, the proposing has ended."""
+
+    event: Literal["asked"] = "asked"
+    round: int
+    repair: bool
+    requests: tuple[Request, ...]
+
+
+class Replied(Record):
+    event: Literal["replied"] = "replied"
+    round: int
+    request: int
+    """The position in the latest `asked`. Replies are logged in the order of their arrival."""
+    reply: Reply
+
+
+class Screened(Record):
+    """A proposal, tried on opened users. If it is `undecided`, this is its registration."""
+
+    event: Literal["screened"] = "screened"
+    round: int
+    proposal: Proposal
+    code_digest: str
+    standing: Standing
+    shape: Shape = Shape()
+    claim: Literal["glocal", "unit-specific"] | None = None
+    """The certificate that it may earn."""
+    follows_clock: bool = False
+    matrix: tuple[tuple[int, ...], ...] = ()
+    """A sample of the N×N matrix on opened users, in percent: a row's set on a column's outcome."""
+    hit_items: tuple[tuple[str, int], ...] = ()
+    """The items most often behind its hits on opened users, with their counts."""
+
+
+class Opening(Record):
+    """Who may bet on a bank. It is logged before any of the bank's outcomes is read."""
+
+    event: Literal["opening"] = "opening"
+    round: int
+    reserve: bool
+    users: int
+    members_digest: str
+    bettors: tuple[str, ...]
+
+
+class Judgement(Record):
+    standing: Standing
+    significance_log_wealth: tuple[float, ...]
+    """One for each stake."""
+    mechanism_log_wealth: tuple[float, ...]
+
+
+class Judged(Record):
+    """Where each hypothesis that met the latest bank now stands."""
+
+    event: Literal["judged"] = "judged"
+    round: int
+    reserve: bool
+    log_threshold: float
+    """The log-evidence that a certificate needed, given the number of certificates."""
+    judgements: dict[str, Judgement]
+
+
+class Reviewed(Record):
+    """Provisional added lifts, on opened users. Only those that changed are listed."""
+
+    event: Literal["reviewed"] = "reviewed"
+    round: int
+    novelty: dict[str, Novelty]
+
+
+class Weights(Record):
+    """The fitted choice model, which `recommend` uses."""
+
+    mixture: tuple[float, ...]
+    """The baseline's shares of popularity, recent popularity and the user's own items."""
+    classes: dict[str, float]
+    """The log-weights that calibrate the baseline."""
+    findings: dict[str, float]
+    """Each finding's log-weight."""
+
+
+class Estimate(Record):
+    """A mean over users, with its 95% interval."""
+
+    value: float
+    low: float
+    high: float
+
+
+class Worth(Record):
+    """Recall@10 and NDCG@10 with and without the findings, on reserve users that fitted no weight."""
+
+    users: int
+    baseline_recall: Estimate
+    recall: Estimate
+    recall_gain: Estimate
+    baseline_ndcg: Estimate
+    ndcg: Estimate
+    ndcg_gain: Estimate
+
+
+class Finished(Record):
+    event: Literal["finished"] = "finished"
+    novelty: dict[str, Novelty]
+    """For each certificate. It replaces every provisional figure."""
+    weights: Weights
+    worth: Worth
+
+
+Event = Annotated[
+    Started | Asked | Replied | Screened | Opening | Judged | Reviewed | Finished,
+    Field(discriminator="event"),
+]
+
+
+class Line(Record):
+    """One line of `run.jsonl`."""
+
+    previous: str
+    """The SHA-256 of the line before, without its newline. Empty on the first line."""
+    data: Event

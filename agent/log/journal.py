@@ -1,0 +1,184 @@
+"""The append-only, hash-chained `run.jsonl`.
+
+The loop records every event here. While logged events remain, recording one checks it against the
+log instead of writing it: that is all there is to resume and replay.
+"""
+
+import hashlib
+import json
+import math
+import os
+from collections import deque
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar
+
+from pydantic import ValidationError
+
+from agent.errors import UserError
+from agent.log.events import FORMAT, Event, Line, Started
+from agent.log.state import Run
+from sandbox.files import write_atomically
+
+LOG = "run.jsonl"
+PATTERNS = "patterns.json"
+FIRST_BYTES = b'{"previous":"",'
+TOLERANCE = 1e-9
+E = TypeVar("E", bound=Event)
+
+
+class Disagreement(UserError):
+    """The log is not what the data and the logged replies give."""
+
+
+class EndOfLog(Exception):
+    """A replay has checked all that an unfinished run logged."""
+
+
+def read_log(folder: Path) -> tuple[list[tuple[Event, str]], int]:
+    """Each event with its line's hash, and the bytes that they fill. A torn last line is left out."""
+    path = folder / LOG
+    if not path.is_file():
+        raise UserError(f"{folder} is not a run: it has no {LOG}. Name the folder that the run printed.")
+    *lines, _ = path.read_bytes().split(b"\n")
+    logged: list[tuple[Event, str]] = []
+    for number, text in enumerate(lines, 1):
+        line = _parsed(text, number, path)
+        previous = logged[-1][1] if logged else ""
+        if line.previous != previous or isinstance(line.data, Started) != (number == 1):
+            before = f"line {number - 1} ({logged[-1][0].event})" if logged else "the start"
+            raise Disagreement(
+                f"The hash chain of {path} breaks between {before} and line {number} ({line.data.event}): "
+                "a line was edited, removed or added."
+            )
+        # Git and editors on Windows may add a carriage return.
+        logged.append((line.data, hashlib.sha256(text.rstrip(b"\r")).hexdigest()))
+    if not logged:
+        raise UserError(f"{path} holds no event: the run stopped before it began. Start it again.")
+    return logged, sum(len(text) + 1 for text in lines)
+
+
+def _parsed(text: bytes, number: int, path: Path) -> Line:
+    try:
+        return Line.model_validate_json(text)
+    except ValidationError as error:
+        faults = error.errors()
+    for fault in faults:
+        if fault["loc"] == ("data", "started", "format"):
+            raise UserError(
+                f"{path} has format {fault['input']!r:.20}, and this version reads {FORMAT}. "
+                "Use the version of nxn-discover that its first line names."
+            )
+    raise Disagreement(f"Line {number} of {path} is damaged: {faults[0]['msg']:.200}.")
+
+
+def holds_events(log: Path) -> bool:
+    """False if there is no file, or only the torn first line of a process that died as it began."""
+    if not log.exists():
+        return False
+    with log.open("rb") as file:
+        first = file.readline()
+    return first.endswith(b"\n") or not FIRST_BYTES.startswith(first[: len(FIRST_BYTES)])
+
+
+def begin_again(folder: Path, started: Started) -> None:
+    """Put a new first line in place of a log that holds no reply, and so nothing to lose."""
+    write_atomically(folder / LOG, Line(previous="", data=started).model_dump_json().encode() + b"\n")
+
+
+def load_run(path: str | Path) -> Run:
+    """The typed events and the patterns of a run, finished or not. It needs no data."""
+    run = Run(run_folder(path))
+    for event, seal in read_log(run.path)[0]:
+        run.seal = seal
+        try:
+            run.add(event)
+        except KeyError as name:
+            raise Disagreement(f"The log of {run.path} judges {name}, which it never screened.") from None
+    return run
+
+
+def run_folder(path: str | Path) -> Path:
+    folder = Path(path).expanduser()
+    return folder.parent if folder.name == LOG else folder
+
+
+class Journal:
+    def __init__(
+        self, folder: Path, *, fresh: bool, writing: bool, watch: Callable[[Event, Run], None]
+    ) -> None:
+        logged, self._size = ([], 0) if fresh else read_log(folder)
+        self.run = Run(folder)
+        self._pending, self._writing, self._watch = deque(logged), writing, watch
+
+    @property
+    def upcoming(self) -> Event | None:
+        """The next logged event that the loop has not yet reached."""
+        return self._pending[0][0] if self._pending else None
+
+    def recall(self, kind: type[E], produce: Callable[[], E], fits: Callable[[E], bool]) -> E:
+        """Take an event from outside, such as a reply, from the log if it is there."""
+        if isinstance(logged := self.upcoming, kind) and fits(logged):
+            return self.record(logged)
+        if logged is not None:
+            raise self.disagreement(f"the loop's next {kind.__name__.lower()} event should stand here")
+        if not self._writing:
+            raise EndOfLog
+        return self.record(produce())
+
+    def record(self, event: E) -> E:
+        if self._pending:
+            logged, seal = self._pending[0]
+            if difference := first_difference(logged.model_dump(mode="json"), event.model_dump(mode="json")):
+                raise self.disagreement(difference)
+            self._pending.popleft()
+            self.run.add(logged)
+            self.run.seal = seal
+            if self._writing and not self._pending:
+                self._write_patterns()
+            return event
+        if not self._writing:
+            raise EndOfLog
+        self._append(Line(previous=self.run.seal, data=event).model_dump_json().encode())
+        self.run.add(event)
+        if event.event not in ("asked", "replied", "opening"):
+            self._write_patterns()
+        self._watch(event, self.run)
+        return event
+
+    def disagreement(self, difference: str) -> Disagreement:
+        logged = self._pending[0][0]
+        where = f"{logged.event}, round {logged.round}" if hasattr(logged, "round") else logged.event
+        return Disagreement(
+            f"Line {len(self.run.events) + 1} of {self.run.path / LOG} ({where}) disagrees: {difference}."
+        )
+
+    def _append(self, line: bytes) -> None:
+        with (self.run.path / LOG).open("ab") as log:
+            log.truncate(self._size)  # Drops a torn line, if the last process left one.
+            log.write(line + b"\n")
+            log.flush()
+            os.fsync(log.fileno())
+        self._size += len(line) + 1
+        self.run.seal = hashlib.sha256(line).hexdigest()
+
+    def _write_patterns(self) -> None:
+        write_atomically(self.run.path / PATTERNS, self.run.patterns_json().encode())
+
+
+def first_difference(logged: Any, computed: Any, path: str = "") -> str | None:
+    """Floats must agree to TOLERANCE, and everything else exactly."""
+    if isinstance(logged, list) and isinstance(computed, list) and len(logged) == len(computed):
+        logged, computed = dict(enumerate(logged)), dict(enumerate(computed))
+    if isinstance(logged, dict) and isinstance(computed, dict):
+        for key in logged | computed:
+            if difference := first_difference(logged.get(key), computed.get(key), f"{path}.{key}"):
+                return difference
+        return None
+    if isinstance(logged, float) and isinstance(computed, float):
+        agree = math.isclose(logged, computed, rel_tol=TOLERANCE, abs_tol=TOLERANCE)
+    else:
+        agree = logged == computed
+    if agree:
+        return None
+    return f"{path[1:]} is {json.dumps(logged):.120}, but recomputing gives {json.dumps(computed):.120}"

@@ -1,0 +1,66 @@
+"""The embedded model's prompt. A CPU reads little faster than it writes, so each token counts.
+
+The server keeps what it has read, so the parts come in order of how often they change: the system
+message and the example never do, the verdicts once a round, and the lead with each request.
+"""
+
+import re
+
+from agent.data.profile import ColumnSummary
+from agent.hypotheses.grammar import Condition, Rule, Term
+from agent.log.messages import Message
+from agent.log.patterns import Pattern
+from agent.proposers.briefing import Briefing
+from agent.proposers.endpoint.messages import fullest_first, lead_text, request_seed
+from agent.proposers.templates import clip, fitting, inert, quote, render
+
+COLUMNS_ROOM = 300
+MAX_GOAL = 400
+MAX_LEAD = 600
+VERDICTS_SHOWN = 2
+EXAMPLE = Rule(
+    (Condition('x.user.pet == "dog"', "user", "pet", "==", "dog"),),
+    (Term("items.where(size=x.last.size)", "size"),),
+)
+
+
+def render_embedded_messages(briefing: Briefing, index: int = 0) -> tuple[Message, ...]:
+    """The prompt for the round's hypothesis number `index`, counted from 0."""
+    columns = fitting(map(_column, fullest_first(briefing.profile)), COLUMNS_ROOM)
+    system = render("embedded_system", columns=columns, goal=briefing.goal, goal_size=MAX_GOAL)
+    lead = lead_text(briefing.leads[index].rule) if index < len(briefing.leads) else _hint(briefing, index)
+    verdicts = [(p.name, p.verdict, _gist(p)) for p in briefing.earlier[-VERDICTS_SHOWN:]]
+    return (
+        Message(role="system", content=system),
+        Message(role="user", content=render("embedded_request", verdicts=[], lead=lead_text(EXAMPLE))),
+        Message(role="assistant", content=EXAMPLE.code),
+        Message(
+            role="user", content=render("embedded_request", verdicts=verdicts, lead=clip(lead, MAX_LEAD))
+        ),
+    )
+
+
+def _column(column: ColumnSummary) -> str:
+    values = " ".join(quote(value, 20) for value, _ in column.common[: 3 if column.table == "item" else 0])
+    return f"{column.table}.{column.name} {values}".strip()
+
+
+def _gist(pattern: Pattern) -> str:
+    """The reason's first clause. A certificate needs none."""
+    if pattern.certified:
+        return "" if pattern.is_finding else "nothing new"
+    return re.split(r"[:;,.] | \(", pattern.reason)[0].rstrip(".")
+
+
+def _hint(briefing: Briefing, index: int) -> str:
+    """Half a lead, drawn from the seed. Left to itself, a small model proposes one idea again and again."""
+    grammar = briefing.grammar
+    draw, scoped = divmod(request_seed(briefing, index), 3)
+    families = list(dict.fromkeys(term.family for term in grammar.terms if not term.personal))
+    if scoped and grammar.conditions and families:
+        draw, condition = divmod(draw, len(grammar.conditions))
+        return inert(
+            f"if {grammar.conditions[condition].code} then items by {families[draw % len(families)]}"
+        )
+    terms = [term for term in grammar.terms if term.personal] or list(grammar.terms)
+    return inert(f"if ? then {terms[draw % len(terms)].code}")

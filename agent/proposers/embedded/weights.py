@@ -1,0 +1,119 @@
+"""Finds the embedded model's GGUF file: the user's own, a cached one, or one made from a download."""
+
+import json
+import os
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote
+
+import platformdirs
+from filelock import FileLock, Timeout
+
+from agent.errors import UserError
+
+DEFAULT_MODEL = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
+FILES = ["config.json", "tokenizer.json", "tokenizer_config.json", "model.safetensors"]
+SMOLLM2 = {"model_type": "llama", "vocab_size": 49152, "rope_scaling": None}
+ALTERNATIVES = "use a GGUF file (--model FILE.gguf), or --proposer search, which needs no model"
+
+Notify = Callable[[str], None]
+
+
+def own_file(model: str) -> Path | None:
+    """The GGUF file that `model` names, or None if it is a Hugging Face name."""
+    path = Path(model).expanduser()
+    if path.suffix.lower() != ".gguf" and not path.is_file():
+        return None
+    try:
+        with path.open("rb") as file:
+            if file.read(4) == b"GGUF":
+                return path.resolve()
+    except OSError as error:
+        raise UserError(f"Cannot read {model}: {error.strerror}. Check the path given to --model.") from None
+    raise UserError(f"{model} is not a GGUF file. Give --model a whole GGUF file, or leave it out.")
+
+
+def cached_file(name: str, notify: Notify) -> Path:
+    """The file appears whole or not at all, and one process at a time makes it."""
+    folder = Path(os.environ.get("NXN_CACHE_DIR") or platformdirs.user_cache_dir("nxn-discover")) / "models"
+    target = folder / f"{quote(name.replace('/', '--'), safe='')}-Q4_0.gguf"
+    if target.exists():
+        return target
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        lock = FileLock(target.with_suffix(".lock"))
+        try:
+            held = lock.acquire(blocking=False)
+        except Timeout:
+            notify("Waiting for another run to finish preparing the model.")
+            held = lock.acquire()
+        with held:
+            if not target.exists():
+                _build(name, target, notify)
+    except OSError as error:
+        raise UserError(
+            f"Cannot write the model to {folder}: {error.strerror or error}. "
+            "Free some space, or set NXN_CACHE_DIR to another folder."
+        ) from None
+    return target
+
+
+def _build(name: str, target: Path, notify: Notify) -> None:
+    from agent.proposers.embedded.convert import convert
+
+    checkpoint = _checkpoint(name, notify)
+    notify(f"Converting {name} to 4 bits, once, into {target.parent}.")
+    partial = target.with_suffix(".partial")
+    try:
+        convert(checkpoint, partial)
+        with partial.open("r+b") as file:
+            os.fsync(file.fileno())
+        partial.replace(target)
+    except (ValueError, KeyError) as error:
+        raise UserError(
+            f"Cannot convert {name}: {error}. Delete {checkpoint} to download it again, {ALTERNATIVES}."
+        ) from None
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def _checkpoint(name: str, notify: Notify) -> Path:
+    import huggingface_hub as hub
+    from huggingface_hub.utils import disable_progress_bars
+
+    def fetch(files: list[str], **options: Any) -> Any:
+        try:
+            return hub.snapshot_download(name, allow_patterns=files, **options)
+        except Exception as error:  # The hub's own errors, its HTTP library's, and the disk's.
+            cause = str(error).strip().partition("\n")[0][:200].rstrip(".")
+            raise UserError(
+                f"Could not download {name} from Hugging Face ({cause}). "
+                f"Check the name, the network and the free disk space; or {ALTERNATIVES}."
+            ) from None
+
+    try:
+        found = [hub.try_to_load_from_cache(name, file) for file in FILES]
+    except ValueError:
+        raise UserError(f"{name} is neither a GGUF file nor a Hugging Face name. Check --model.") from None
+    if all(isinstance(path, str) for path in found):
+        return _supported(name, Path(str(found[0])).parent)
+    with disable_progress_bars():
+        planned = fetch(FILES, dry_run=True)
+    megabytes = sum(file.file_size or 0 for file in planned if file.will_download) / 1e6
+    amount = f"{megabytes / 1000:.1f} GB" if megabytes >= 1000 else f"{megabytes:.0f} MB"
+    notify(
+        f"The embedded model, {name}, needs a one-time download of {amount}. --proposer search needs none."
+    )
+    _supported(name, Path(fetch(["config.json"])))
+    return Path(fetch(FILES))
+
+
+def _supported(name: str, checkpoint: Path) -> Path:
+    file = checkpoint / "config.json"
+    config = json.loads(file.read_bytes()) if file.exists() else {}
+    if any(config.get(key) != value for key, value in SMOLLM2.items()):
+        raise UserError(
+            f"Only SmolLM2 models can be converted, and {name} is not one. Instead, {ALTERNATIVES}."
+        )
+    return checkpoint

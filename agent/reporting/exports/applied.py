@@ -1,0 +1,170 @@
+"""Puts a finished run to work, on its own data or on a newer log."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import cached_property
+from itertools import chain
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal
+
+import pyarrow as pa
+
+from agent.data.dataset import Population
+from agent.data.options import DataOptions, Sources, source_parts
+from agent.engine.options import Resources, data_options, logged_sources
+from agent.errors import UserError
+from agent.log.events import Started
+from agent.log.journal import load_run
+from agent.log.state import Run
+from agent.reporting.exports import output, tables
+from agent.reporting.exports.hypotheses import write_hypotheses
+from agent.reporting.exports.slices import Slices
+from agent.reporting.exports.traces import FIELDS, Trace, traces
+from agent.tasks.next_items.population import load_dataset, load_whole
+from agent.terminal import progress
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+Export = Literal["recommendations", "features", "members", "traces"]
+TOP, SET_ITEMS, HISTORY_EVENTS = 10, 100, 50
+MAX_TOP, MAX_LIMIT = 1000, 100_000
+
+
+def apply_run(
+    run: Run | str | Path,
+    events: Any = None,
+    items: Any = None,
+    users: Any = None,
+    *,
+    workers: int | None = None,
+    quiet: bool = False,
+    **options: Any,
+) -> "Applied":
+    """A run's findings on its own data, or on the data named. Any file or option left out is the run's."""
+    run = run if isinstance(run, Run) else load_run(run)
+    given = {name: None if value == "" else value for name, value in options.items() if value is not None}
+    if events is not None and "where" not in given:
+        _check_where(run.started)
+    named = Sources(events, items, users)
+    return Applied(
+        run, named, data_options(given, run.started.data_options), Resources(workers=workers, quiet=quiet)
+    )
+
+
+class Applied:
+    """The data is read when it is first needed."""
+
+    def __init__(self, run: Run, named: Sources, options: DataOptions, resources: Resources) -> None:
+        if run.finished is None:
+            raise UserError(f"{run.path} is unfinished. Finish it with: nxn discover --resume {run.path}")
+        self._run, self._weights = run, run.finished.weights
+        self._named, self._options, self._resources = named, options, resources
+
+    def recommendations(self, top: int = TOP) -> "pd.DataFrame":
+        """`user_id, item_id, rank, score, patterns`, from each user's whole history."""
+        return self._frame("recommendations", top)
+
+    def features(self, limit: int = SET_ITEMS) -> "pd.DataFrame":
+        """`user_id, item_id, pattern, log_weight, whole_set`: each set's `limit` most popular items."""
+        return self._frame("features", limit)
+
+    def members(self) -> "pd.DataFrame":
+        """`user_id, pattern`: who is in each finding's scope now."""
+        return self._frame("members", None)
+
+    def traces(self, limit: int = HISTORY_EVENTS) -> "pd.DataFrame":
+        """A row for each user and finding whose set held one of the user's held-out items."""
+        import pandas as pd
+
+        return pd.DataFrame(chain.from_iterable(self._traces(limit)), columns=FIELDS)
+
+    def hypothesis_files(self, folder: str | Path) -> list[Path]:
+        """Write each finding as a `.py` file for `certify`. It needs no data."""
+        self._note_if_no_finding()
+        return write_hypotheses(self._run, Path(folder).expanduser())
+
+    def write(self, what: Export, out: str | Path | None = None, size: int | None = None) -> None:
+        """Stream an export to a file, or to standard output. `size` is its `top` or `limit`."""
+        logged = self._run.started.provenance.sources
+        sources = [*vars(self._named).values(), *(logged.values() if isinstance(logged, dict) else ())]
+        inputs = [part for source in sources for part in source_parts(source) if isinstance(part, str | Path)]
+        suffixes = (".jsonl",) if what == "traces" else (".csv", ".parquet", ".jsonl")
+        path = None if out is None else output.checked_target(out, suffixes, filter(None, inputs))
+        if what == "traces":
+            output.write_records(self._traces(size), path)
+        else:
+            output.write_tables(self._tables(what, size), path)
+        if path:
+            self._note(f"Wrote {path}")
+
+    def _frame(self, what: Export, size: int | None) -> "pd.DataFrame":
+        return pa.concat_tables(self._tables(what, size)).to_pandas()
+
+    def _tables(self, what: Export, size: int | None) -> Iterator[pa.Table]:
+        if what == "recommendations":
+            top = _counted("--top", size, TOP, MAX_TOP)
+            return tables.recommendations(self._everyone, self._weights, top, self._options.target)
+        if what == "features":
+            limit = _counted("--limit", size, SET_ITEMS, MAX_LIMIT)
+            return tables.features(self._everyone, self._weights, min(limit, len(self._everyone.item_ids)))
+        if what == "members":
+            return tables.members(self._everyone)
+        raise UserError(f"There is no export {what!r}. Use recommendations, features, members or traces.")
+
+    def _traces(self, size: int | None) -> Iterator[list[Trace]]:
+        limit = _counted("--limit", size, HISTORY_EVENTS, MAX_LIMIT)
+        dataset = load_dataset(self._sources, self._options, self._run.started.settings.seed)
+        return traces(self._slices(dataset.population), dataset.outcomes, limit)
+
+    @cached_property
+    def _everyone(self) -> Slices:
+        return self._slices(load_whole(self._sources, self._options, self._run.started.settings.seed))
+
+    @cached_property
+    def _sources(self) -> Sources:
+        sources = logged_sources(self._run.started, **vars(self._named))
+        for role in ("items", "users"):
+            named, kept = getattr(self._named, role), getattr(sources, role)
+            if isinstance(named, str) and not named:
+                sources = replace(sources, **{role: None})
+            elif named is None and kept is not None and self._named.events is not None:
+                self._note(f'Using the run\'s {role} file. --{role} names a newer one, and --{role} "" none.')
+        return sources
+
+    def _slices(self, population: Population) -> Slices:
+        self._note_if_no_finding()
+        self._note(f"Read {len(population.user_ids):,} users and {len(population.item_ids):,} items.")
+        for reason, count in population.dropped.items():
+            self._note(f"Dropped {count:,}: {reason}.")
+        for role in ("items", "users"):
+            if absent := population.choices.get(f"{role} with no row of their own"):
+                self._note(
+                    f"{role.title()} with no row in the {role} file: {absent}. Is --{role} up to date?"
+                )
+        return Slices(self._run, population, self._resources.workers)
+
+    def _note_if_no_finding(self) -> None:
+        if not self._run.findings:
+            self._note("This run has no finding: recommendations are the baseline's, and exports are empty.")
+
+    def _note(self, message: str) -> None:
+        if not self._resources.quiet:
+            progress(message)
+
+
+def _check_where(started: Started) -> None:
+    """A filter on time chose the run's period. Carried over, it would quietly drop the newer events."""
+    where, column = started.data_options.where, started.provenance.choices.get("time column", "time")
+    if where and re.search(rf"\b(time|{re.escape(column)})\b", where, re.IGNORECASE):
+        raise UserError(
+            f"The run kept only events with {where}, which may not suit a newer log. "
+            'Give --where again, or --where "" to keep everything.'
+        )
+
+
+def _counted(flag: str, given: int | None, default: int, most: int) -> int:
+    if given is not None and not (isinstance(given, int) and 1 <= given <= most):
+        raise UserError(f"{flag} must be a whole number from 1 to {most:,}, not {given!r}.")
+    return default if given is None else given

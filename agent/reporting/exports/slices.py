@@ -1,0 +1,94 @@
+"""The users of a log, a slice at a time, with each finding's sets for them."""
+
+import re
+from collections.abc import Callable, Iterator
+from contextlib import closing
+from dataclasses import dataclass
+from typing import TypeVar
+
+import numpy as np
+import pyarrow as pa
+
+from agent.data.dataset import Ints, Population
+from agent.engine.executor import Threads
+from agent.engine.work import MAX_RAISED_SHARE
+from agent.errors import UserError
+from agent.hypotheses.catalogue import Catalogue
+from agent.hypotheses.evaluator import Evaluator, Units
+from agent.hypotheses.neighbours import folds_of
+from agent.hypotheses.restrictions import Restrictions
+from agent.log.folder import interpreter_of
+from agent.log.patterns import Pattern
+from agent.log.state import Run
+from sandbox import RAISED, InvalidHypothesis, Sandbox
+
+T = TypeVar("T")
+FEW_USERS = 5
+REMEDY = "Give the data the columns that the run had, with --items, --users or --derive."
+
+
+@dataclass(frozen=True)
+class Slice:
+    users: Ints
+    units: Units
+    sets: list[Restrictions]
+    """One for each finding."""
+
+
+class Slices:
+    def __init__(self, run: Run, population: Population, workers: int | None) -> None:
+        started = run.started
+        self.population, self.findings, self._workers = population, run.findings, workers
+        for finding in self.findings:
+            _check_kinds(finding, started.provenance.choices, population.choices)
+        interpreter = interpreter_of(run.path, started.provenance.interpreter)
+        sandbox = Sandbox(interpreter, population.item_ids, population.item_columns)
+        self.world = Evaluator(sandbox, Catalogue(population), started.few_repeats, started.settings.seed)
+        self.user_ids, self.item_ids = pa.array(population.user_ids), pa.array(population.item_ids)
+        self.names = pa.array([finding.name for finding in self.findings], pa.string())
+        self._folds = folds_of(population)
+
+    def map(self, task: Callable[[Slice], T], size: int) -> Iterator[T]:
+        """The results in order. Only one slice for each worker is held at a time."""
+        everyone = np.arange(len(self.user_ids))
+        parts = np.array_split(everyone, -(-len(everyone) // size))
+        with closing(Threads(self._workers)) as threads:
+            for first in range(0, len(parts), threads.workers):
+                wave = [(users,) for users in parts[first : first + threads.workers]]
+                try:
+                    yield from threads.map(lambda users: task(self._slice(users)), wave)
+                except InvalidHypothesis as error:
+                    raise UserError(
+                        f"The findings' sets are too large: {error}. Ask for fewer items."
+                    ) from None
+
+    def _slice(self, users: Ints) -> Slice:
+        units = Units(self.population.histories.take(users), self._folds[users])
+        return Slice(users, units, [self._sets(finding, units) for finding in self.findings])
+
+    def _sets(self, finding: Pattern, units: Units) -> Restrictions:
+        try:
+            output = self.world.sandbox.run(finding.code, units.histories)
+            sets = Restrictions.from_output(self.world.catalogue, output, units.folds)
+        except InvalidHypothesis as error:
+            raise _cannot_run(finding, str(error)) from None
+        # As in the run, a stray user on whom the code raises is out of scope.
+        raised = np.count_nonzero(output.choice == RAISED)
+        if output.failure and raised > max(sets.in_scope.sum(), MAX_RAISED_SHARE * len(units), FEW_USERS):
+            raise _cannot_run(finding, f"it raised on {raised / len(units):.0%}: {output.failure.summary}")
+        return sets
+
+
+def _check_kinds(finding: Pattern, logged: dict[str, str], read: dict[str, str]) -> None:
+    """Text never equals a number, so a column that is typed anew would silently match nothing."""
+    words = set(re.findall(r"\w+", finding.code))
+    for topic in sorted(logged.keys() & read.keys()):
+        kinds = [re.match(r"(text|number|tags)\b", choices[topic]) for choices in (logged, read)]
+        called = re.search(r"; called (\w+)", logged[topic])
+        name = called[1] if called else topic.partition(" column ")[2]
+        if name in words and kinds[0] and kinds[1] and kinds[0][1] != kinds[1][1]:
+            raise _cannot_run(finding, f"the {topic} was read as {kinds[0][1]}, and is now {read[topic]}")
+
+
+def _cannot_run(finding: Pattern, reason: str) -> UserError:
+    return UserError(f"The finding {finding.name} cannot run on this data: {reason.rstrip('.')}. {REMEDY}")

@@ -1,0 +1,79 @@
+"""Recommendations, ranker features and members, as a table for each slice of the users."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pyarrow as pa
+
+from agent.engine.findings.ranking import rank
+from agent.log.events import Weights
+from agent.reporting.exports.slices import Slice, Slices
+from agent.tasks.next_items.baseline import Baseline
+
+MAX_SLICE = 4096
+SLICE_ITEMS = 400_000
+"""Users × items asked for, in one slice. It bounds the memory."""
+
+
+def recommendations(slices: Slices, weights: Weights, top: int, target: str) -> Iterator[pa.Table]:
+    world = slices.world
+    baseline = Baseline(world.catalogue, slices.population.histories, world.few_repeats)
+    baseline.mixture = np.array(weights.mixture)
+    log_weights = [weights.findings[finding.name] for finding in slices.findings]
+
+    def table(part: Slice) -> pa.Table:
+        findings = list(zip(part.sets, log_weights, strict=True))
+        ranking = rank(world, baseline, weights, findings, part.units, top, target)
+        user, place = np.nonzero(ranking.items >= 0)
+        behind = np.full(len(user), "", object)
+        for finding, holds in zip(slices.findings, ranking.behind[:, user, place], strict=True):
+            behind[holds & (behind != "")] += "|"
+            behind[holds] += finding.name
+        return pa.table(
+            {
+                "user_id": slices.user_ids.take(part.users[user]),
+                "item_id": slices.item_ids.take(ranking.items[user, place]),
+                "rank": place + 1,
+                "score": ranking.scores[user, place],
+                "patterns": pa.array(behind, pa.string()),
+            }
+        )
+
+    return slices.map(table, _slice_size(top * (4 + len(log_weights))))
+
+
+def features(slices: Slices, weights: Weights, limit: int) -> Iterator[pa.Table]:
+    log_weights = np.array([weights.findings[finding.name] for finding in slices.findings], float)
+
+    def table(part: Slice) -> pa.Table:
+        everyone = np.arange(len(part.users))
+        items = np.empty((len(everyone), len(part.sets), limit + 1), np.int32)
+        for number, sets in enumerate(part.sets):
+            items[:, number] = sets.most_popular(everyone, limit + 1)
+        user, finding, place = np.nonzero(items[..., :limit] >= 0)
+        return pa.table(
+            {
+                "user_id": slices.user_ids.take(part.users[user]),
+                "item_id": slices.item_ids.take(items[user, finding, place]),
+                "pattern": slices.names.take(finding),
+                "log_weight": log_weights[finding],
+                "whole_set": items[user, finding, limit] < 0,
+            }
+        )
+
+    return slices.map(table, _slice_size(limit * (1 + len(log_weights))))
+
+
+def members(slices: Slices) -> Iterator[pa.Table]:
+    def table(part: Slice) -> pa.Table:
+        in_scope = np.array([sets.in_scope for sets in part.sets], bool).reshape(-1, len(part.users))
+        user, finding = np.nonzero(in_scope.T)
+        return pa.table(
+            {"user_id": slices.user_ids.take(part.users[user]), "pattern": slices.names.take(finding)}
+        )
+
+    return slices.map(table, MAX_SLICE)
+
+
+def _slice_size(items_per_user: int) -> int:
+    return min(max(SLICE_ITEMS // items_per_user, 16), MAX_SLICE)

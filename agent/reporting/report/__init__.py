@@ -1,0 +1,1 @@
+"""The HTML report, made from a run's log alone."""

@@ -1,0 +1,108 @@
+"""The log, regrouped as the report's sections."""
+
+from dataclasses import dataclass, field
+
+from agent.log.events import Asked, Judged, Opening, Replied, Screened
+from agent.log.patterns import CERTIFICATES, Pattern
+from agent.log.state import Run
+
+GROUPS = {
+    "explained": (
+        "Certified, but nothing new",
+        "Real, yet they add nothing clear to popularity, trend, users' own items, the findings or a simpler "
+        "form of the rule.",
+    ),
+    "undecided": ("Undecided", "Too little evidence either way. More users could settle them."),
+    "global-prevalence": ("Just popular", "These users choose the items no more than everybody does."),
+    "reject": ("Rejected", "Surely under the least lift that was asked for, in one of the two tests."),
+    "duplicate": ("Duplicates", "Each behaves as an earlier hypothesis."),
+    "invalid": ("Invalid", "The code could not be run on this data."),
+}
+
+
+@dataclass(frozen=True)
+class Text:
+    label: str
+    text: str
+    first_in: int | None = None
+    """For a message that is not shown again, the round that shows it."""
+
+
+@dataclass
+class Round:
+    number: int
+    texts: list[Text] = field(default_factory=list)
+    proposed: list[str] = field(default_factory=list)
+    banks: list[Opening] = field(default_factory=list)
+    certified: list[str] = field(default_factory=list)
+
+
+def restatements_of(run: Run) -> dict[str, list[Pattern]]:
+    certified = run.certified
+    return {finding.name: [p for p in certified if p.restates == finding.name] for finding in run.findings}
+
+
+def groups_of(run: Run) -> list[tuple[str, str, list[Pattern]]]:
+    """Every hypothesis that is neither a finding nor a finding's restatement, under a title and a gloss."""
+    findings = {finding.name for finding in run.findings}
+    members: dict[str, list[Pattern]] = {group: [] for group in GROUPS}
+    for pattern in run.patterns:
+        if not pattern.certified:
+            members[pattern.verdict].append(pattern)
+        elif not pattern.is_finding and pattern.restates not in findings:
+            members["explained"].append(pattern)
+    return [(*GROUPS[group], patterns) for group, patterns in members.items() if patterns]
+
+
+def rounds_of(run: Run) -> list[Round]:
+    rounds: dict[int, Round] = {}
+    first_in: dict[str, int] = {}
+    certified: set[str] = set()
+    asked = None
+    for event in run.events:
+        if not isinstance(event, Asked | Replied | Screened | Opening | Judged):
+            continue
+        round = rounds.setdefault(event.round, Round(event.round))
+        match event:
+            case Asked():
+                asked = event
+                for number, request in enumerate(event.requests):
+                    for message in request.messages:
+                        earlier = first_in.get(message.content)
+                        label = f"{_request(event, number)}: {message.role} message"
+                        round.texts.append(Text(label, "" if earlier else message.content, earlier))
+                        first_in.setdefault(message.content, event.round)
+            case Replied(reply=reply) if asked:
+                label = _request(asked, event.request)
+                round.texts += [Text(f"{label}: a failed try", fault) for fault in reply.faults]
+                round.texts.append(Text(f"{label}: reply", reply.text))
+            case Screened():
+                round.proposed.append(event.proposal.name)
+            case Opening():
+                round.banks.append(event)
+            case Judged():
+                passed = [name for name, j in event.judgements.items() if j.standing.verdict in CERTIFICATES]
+                round.certified += [name for name in passed if name not in certified]
+                certified.update(passed)
+    return list(rounds.values())
+
+
+def reading_of(run: Run) -> list[tuple[str, str]]:
+    """How the data was read. SQL is left out: people name users in it, to drop robots and guests."""
+    options, provenance = run.started.data_options, run.started.provenance
+    facts = [
+        *provenance.choices.items(),
+        *((f"dropped: {k}", f"{n:,}") for k, n in provenance.dropped.items()),
+    ]
+    expressions = [sql for sql in (options.where, *(sql for _, sql in options.derivations())) if sql]
+
+    def without_sql(text: str) -> str:
+        for sql in expressions:
+            text = text.replace(sql, "(see run.jsonl)")
+        return text
+
+    return [(without_sql(topic), without_sql(choice)) for topic, choice in facts]
+
+
+def _request(asked: Asked, number: int) -> str:
+    return f"{'Repair' if asked.repair else 'Request'} {number + 1}"

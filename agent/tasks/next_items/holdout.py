@@ -1,0 +1,83 @@
+"""Cutting each user's events into a history and an outcome."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from agent.data.dataset import Ints, Outcomes, spans
+from agent.data.hashing import Hashes, mix
+from agent.data.options import DataOptions
+from agent.data.times import Clock
+
+
+@dataclass(frozen=True)
+class Cuts:
+    """For each user, the history is events `start:cut` and the holdout `cut:end`."""
+
+    start: Ints
+    cut: Ints
+    end: Ints
+
+    def take(self, users: Ints) -> "Cuts":
+        return Cuts(self.start[users], self.cut[users], self.end[users])
+
+    def history(self) -> tuple[Ints, Ints]:
+        return _ranges(self.start, self.cut)
+
+    def holdout(self) -> tuple[Ints, Ints]:
+        return _ranges(self.cut, self.end)
+
+
+def _ranges(starts: Ints, ends: Ints) -> tuple[Ints, Ints]:
+    return spans(np.column_stack([starts, ends]).ravel(), 2 * np.arange(len(starts)))
+
+
+def cut_users(
+    offsets: Ints, time: Ints, keys: Hashes, clock: Clock, options: DataOptions
+) -> tuple[Cuts, dict[str, NDArray[np.bool_]]]:
+    """Each user's cut, and by reason, the users for whom there is none."""
+    holdout, gap = options.parsed_holdout(), options.gap_microseconds()
+    start, end = offsets[:-1], offsets[1:]
+    # A cut may fall only at a break: before an event that is later than the last by the gap.
+    is_break = np.concatenate([[True], np.diff(time) >= max(gap, 1), [True]])
+    is_break[start] = True
+    if holdout.date is not None:
+        cut = start + np.add.reduceat(time < clock.position(holdout.date), start, dtype=np.int64)
+        return Cuts(start, cut, end), {
+            "users with no event before the holdout date": cut == start,
+            "users with no event from the holdout date on": cut == end,
+            "users with less than --min-gap across the holdout date": ~is_break[cut],
+        }
+    breaks = np.flatnonzero(is_break)
+    first, last = np.searchsorted(breaks, start) + 1, np.searchsorted(breaks, end) - 1
+    if holdout.kind == "basket":
+        chosen = last
+    elif holdout.kind == "last":
+        wanted = end - np.minimum(holdout.size, (end - start) // 2)
+        chosen = np.maximum(np.searchsorted(breaks, wanted, side="right") - 1, first)
+    else:
+        draws = mix(keys ^ np.uint64(0x9E3779B97F4A7C15)) >> 1  # unrelated to the rank of the key itself
+        chosen = first + draws.astype(np.int64) % np.maximum(last - first + 1, 1)
+        end = breaks[np.searchsorted(breaks, np.minimum(breaks[chosen] + holdout.size, end))]
+    reason = "users with no pause as long as --min-gap" if gap else "users with only one timestamp"
+    return Cuts(start, breaks[chosen], end), {reason: last < first}
+
+
+def held_out_items(cuts: Cuts, item: Ints, target: str) -> Outcomes:
+    """Each user's distinct held-out items that count under `target`: for some, perhaps none."""
+
+    def pairs(offsets: Ints, rows: Ints) -> NDArray[np.int64]:
+        packed = np.repeat(np.arange(len(offsets) - 1, dtype=np.int64) << 32, np.diff(offsets))
+        packed |= item[rows]
+        packed.sort()
+        return packed
+
+    held = pairs(*cuts.holdout())
+    held = held[np.diff(held, prepend=-1) != 0]
+    if target != "all" and len(held):
+        seen = pairs(*cuts.history())
+        repeated = seen[np.minimum(np.searchsorted(seen, held), len(seen) - 1)] == held
+        held = held[repeated == (target == "repeat")]
+    offsets = np.searchsorted(held >> 32, np.arange(len(cuts.start) + 1))
+    return Outcomes(offsets, (held & 0xFFFFFFFF).astype(np.int32))

@@ -1,0 +1,80 @@
+"""What is fixed about a hypothesis at registration. It is read from histories, never from outcomes."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from agent.data.dataset import Ints, distinct, owners
+from agent.hypotheses.catalogue import Catalogue, Floats
+from agent.hypotheses.evaluator import Evaluator, Units
+from agent.hypotheses.restrictions import Restrictions
+from agent.log.patterns import Shape
+from agent.tasks.next_items.recall import unseen_shares
+from certifier import overlap
+
+PROBES = 1024
+PROBES_FROM_EACH_SET = 4
+SIZED_UNITS = 25
+NEGLIGIBLE_FLOOR = 1.02
+
+
+@dataclass(frozen=True)
+class SetProfile:
+    shape: Shape
+    follows_clock: bool = False
+    floors: tuple[float, float] = (1.0, 1.0)
+    """The significance and mechanism lifts that used-up choices alone would give."""
+
+
+def profile_sets(world: Evaluator, restrictions: Restrictions, units: Units) -> SetProfile:
+    catalogue, scope = world.catalogue, np.flatnonzero(restrictions.in_scope)
+    if not len(scope):
+        return SetProfile(Shape(coverage=0))
+    sample, neighbours = overlap.units_to_profile(scope, units.histories.now, world.seed)
+    heads = restrictions.most_popular(sample, PROBES_FROM_EACH_SET)
+    probes, stands_for = _probes(catalogue, heads[heads >= 0])
+    inside = restrictions.contains(sample, probes)
+    profiles, floors = inside.astype(np.float64), (1.0, 1.0)
+    if (used_up := world.used_up(units)) is not None:
+        seen = used_up.contains(sample, probes)
+        profiles = np.where(seen, unseen_shares(inside, seen), profiles)
+        chances = ~seen / _appeal_left(catalogue, units, sample)[:, None]
+        weighted = profiles * (catalogue.appeal[probes] * stands_for)
+        own, typical = (weighted * chances).sum() / len(sample), weighted.mean(axis=0)
+        floors = (
+            _floor(own, (typical * catalogue.availability[probes]).sum()),
+            _floor(own, (typical * chances.mean(axis=0)).sum()),
+        )
+    weights = catalogue.popularity[probes] * stands_for
+    sizes = np.count_nonzero(restrictions.contains(scope[:SIZED_UNITS], np.arange(catalogue.size)), axis=1)
+    shape = Shape(
+        diversity=overlap.diversity(profiles, weights),
+        coverage=len(scope) / len(units),
+        median_set_size=float(np.median(sizes)),
+        empty_share=float((heads[:, 0] < 0).mean()),
+    )
+    return SetProfile(shape, overlap.follows_clock(profiles, weights, neighbours), floors)
+
+
+def _probes(catalogue: Catalogue, certain: Ints) -> tuple[Ints, Floats]:
+    """Items drawn by popularity, plus `certain` lest a rare set be missed; and how many each stands for."""
+    if catalogue.size <= 2 * PROBES:
+        return np.arange(catalogue.size), np.ones(catalogue.size)
+    chance = np.minimum(catalogue.popularity * PROBES, 1)
+    steps = np.floor(np.cumsum(chance[catalogue.by_popularity]) + 0.5)
+    drawn = catalogue.by_popularity[np.diff(steps, prepend=0) > 0]
+    chance[certain] = 1
+    probes = distinct(np.append(drawn, certain))
+    return probes, 1 / chance[probes]
+
+
+def _appeal_left(catalogue: Catalogue, units: Units, sample: Ints) -> Floats:
+    histories = units.histories.take(sample)
+    user, item = np.divmod(
+        distinct(owners(histories.offsets) * catalogue.size + histories.item), catalogue.size
+    )
+    return np.maximum(1 - np.bincount(user, catalogue.appeal[item]), 1e-3)
+
+
+def _floor(own: float, others: float) -> float:
+    return float(own / others) if own > NEGLIGIBLE_FLOOR * others > 0 else 1.0

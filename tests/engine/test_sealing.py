@@ -1,0 +1,49 @@
+"""Nothing that happens before a bank opens depends on the outcomes in it."""
+
+import random
+
+import numpy as np
+import pytest
+
+import agent
+from agent.data.options import DataOptions, Sources
+from agent.tasks.next_items.population import load_dataset
+from tests.support.endpoint import ScriptedEndpoint
+from tests.support.runs import HISTORY, OUTCOME, WITH_BANKS, by_round, drinks, events_of, saved
+
+
+def with_outcomes_shuffled(tables, users):
+    """The users swap their held-out items among themselves."""
+    rows = [list(row) for row in tables["events"]]
+    for user, donor in zip(users, random.Random(0).sample(users, len(users)), strict=True):
+        for n in range(1 + HISTORY, 1 + HISTORY + OUTCOME):
+            rows[user * (HISTORY + OUTCOME) + n][1] = tables["events"][donor * (HISTORY + OUTCOME) + n][1]
+    return tables | {"events": rows}
+
+
+@pytest.mark.parametrize(
+    ("users", "proposer", "openings"),
+    [(300, "endpoint", [0]), (WITH_BANKS, "endpoint", [0, 1, 3]), (WITH_BANKS, "search", [2])],
+)
+def test_shuffling_sealed_outcomes_changes_nothing_before_they_open(tmp_path, users, proposer, openings):
+    def run(name, tables):
+        with ScriptedEndpoint(by_round) as endpoint:
+            model = {"model": "m", "base_url": endpoint.url} if proposer == "endpoint" else {}
+            data = saved(tmp_path / name, tables)
+            agent.run(**data, **model, proposer=proposer, rounds=3, out=tmp_path / name / "run", report=False)
+        started, *later = events_of(tmp_path / name / "run")
+        started["provenance"] |= dict.fromkeys(("time", "sources", "base_url"))
+        return data, [started | {"data_digest": None}, *later], [r.body for r in endpoint.requests]
+
+    tables = drinks(users)
+    data, events, sent = run("real", tables)
+    ranked = np.argsort(load_dataset(Sources(**data), DataOptions(), 0).population.user_keys).tolist()
+    positions = [n for n, event in enumerate(events) if event["event"] == "opening"]
+    for opening in openings:
+        opened = events[0]["schedule"]["open"] + sum(events[n]["users"] for n in positions[:opening])
+        _, other, other_sent = run(f"shuffled{opening}", with_outcomes_shuffled(tables, ranked[opened:]))
+        judged = positions[opening] + 1
+        assert other[:judged] == events[:judged]
+        assert other[judged] != events[judged]
+        asked = sum(event["event"] == "replied" for event in events[:judged])
+        assert other_sent[:asked] == sent[:asked]

@@ -1,0 +1,71 @@
+import pytest
+
+from agent.hypotheses.claims import OPAQUE, claim_of, name_of
+from agent.hypotheses.grammar import Rule
+
+
+def code(scope, chosen):
+    return f"def in_scope(x):\n    return {scope}\n\ndef apply(x):\n    return {chosen}\n"
+
+
+def test_a_rule_reads_as_plain_english():
+    rule = code('x.last.category == "phone"', 'items.where(category="case", brand=x.last.brand)')
+    assert claim_of(rule) == (
+        "Users whose last item's category is “phone” next choose items with category “case” "
+        "and the same brand as their last item."
+    )
+    assert name_of(rule) == "phone_to_case_same_brand"
+
+
+@pytest.mark.parametrize(
+    ("scope", "chosen", "words"),
+    [
+        ("True", 'items.between("price", 5, 1e99)', "Users next choose items with price at least 5."),
+        ("True", 'items.between("price", -1e99, x.last.price)', "price no higher than their last item's"),
+        ("x.user.age is not None and x.user.age < 30", "items.all()", "Users whose age is under 30 next"),
+        (
+            "True",
+            "items.where(a=1) & items.where(b=2) - items.of(x.history)",
+            "a 1 and b 2, and that they have not",
+        ),
+        (
+            "True",
+            "items.where(a=1).top(5) & items.where(b=2)",
+            "(among the 5 most popular of those with a 1) and",
+        ),
+        (
+            "x.now.minute % 2 == 0",
+            "items.where(a=1) | items.where(b=2)",
+            "for whom `x.now.minute % 2 == 0` holds",
+        ),
+        ("True", "items.where(a=1) - items.where(b=2)", "in `items.where(a=1) - items.where(b=2)`"),
+    ],
+)
+def test_wording(scope, chosen, words):
+    assert words in claim_of(code(scope, chosen))
+
+
+def test_each_part_of_the_grammar_has_words_of_its_own(briefing):
+    conditions, terms = briefing.grammar.conditions, briefing.grammar.terms
+    rules = [Rule((c,), terms[:1]) for c in conditions] + [Rule((), (t,), unseen=True) for t in terms]
+    claims = [claim_of(rule.code) for rule in rules]
+    assert [c for c in claims if "`" in c or "see the code" in c or "e+99" in c or not c.isprintable()] == []
+    assert len(set(claims)) == len(rules)
+    assert all(name_of(rule.code).replace("_", "").isalnum() for rule in rules)
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        "",
+        "def (",
+        "\0",
+        "\ud800",
+        "(" * 9999,
+        code("True", "1+" * 9999 + "1"),
+        code("True", "items.all()") + "items = 1",
+    ],
+    ids=range(7),
+)
+def test_code_that_is_not_understood_is_not_described(source):
+    assert (claim_of(source), name_of(source)) == (OPAQUE, "rule")

@@ -1,0 +1,74 @@
+"""Mining reads the grammar with NumPy and hypotheses run it in the sandbox: the two must agree."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from agent.engine.opened import Ground, Survey
+from agent.engine.options import RunOptions
+from agent.hypotheses.grammar import Rule
+from agent.tasks.next_items.segments import segments
+from sandbox import RAISED, Interpreter
+
+AWKWARD = ['say "hi"', "back\\slash", "it's", '") or print("x', "é\u2028ü", None]
+
+
+@pytest.fixture(scope="module")
+def ground():
+    rng = np.random.default_rng(0)
+    items = pd.DataFrame(
+        {
+            "item_id": range(80),
+            "brand": rng.choice(np.array(AWKWARD, object), 80),
+            "genres": rng.choice(np.array(["war|drama", "drama", "crime|war", "music", None], object), 80),
+            "price": np.where(rng.random(80) < 0.1, np.nan, rng.lognormal(2, 1, 80).round(2)),
+            "title": [f"{rng.choice(['grand', 'small'])} thing number{n}" for n in range(80)],
+        }
+    )
+    users = pd.DataFrame(
+        {
+            "user_id": range(180),
+            "age": rng.integers(18, 80, 180),
+            "club": rng.choice(np.array(AWKWARD, object), 180),
+        }
+    )
+    events = pd.DataFrame(
+        {
+            "user_id": rng.integers(200, size=3000),
+            "item_id": rng.integers(80, size=3000),
+            "timestamp": rng.integers(1_600_000_000, 1_700_000_000, 3000),
+            "rating": rng.integers(1, 4, 3000),
+        }
+    )
+    return Ground.on(
+        Survey.of(RunOptions.of(events, items, users).load(), 1, "last:5"), Interpreter.local(), 0
+    )
+
+
+def test_each_condition_selects_the_same_users_in_mining_and_in_the_sandbox(ground):
+    histories, grammar = ground.vault.histories(0, 200).histories, ground.grammar
+    mined = segments(grammar.conditions, histories, ground.catalogue)
+    assert {c.source for c in grammar.conditions} == {
+        "user",
+        "last",
+        "top",
+        "length",
+        "month",
+        "weekday",
+        "hour",
+    }
+    for condition, expected in zip(grammar.conditions, mined, strict=True):
+        choice = ground.world.sandbox.run(Rule((condition,), grammar.terms[:1]).code, histories).choice
+        assert (choice != RAISED).all(), condition.code
+        assert ((choice >= 0) == expected).all(), condition.code
+
+
+def test_each_term_runs_and_a_constant_one_holds_the_items_that_mining_assumes(ground):
+    units, everything = ground.vault.histories(0, 200), np.arange(ground.catalogue.size)
+    assert any('\\"hi\\"' in term.code for term in ground.grammar.terms)
+    for term in ground.grammar.terms:
+        restrictions = ground.world.restrict(Rule((), (term,)).code, units)
+        assert restrictions.in_scope.all(), term.code
+        if term.constant:
+            held = np.flatnonzero(restrictions.contains(np.array([0]), everything)[0])
+            assert held.tolist() == sorted(ground.catalogue.select(term.family, *term.constant)), term.code
