@@ -6,25 +6,33 @@ from typing import TYPE_CHECKING, Any
 from agent.errors import UserError
 
 if TYPE_CHECKING:
-    from agent.api import replay_run, resume_run, run
+    from agent.api import apply_run, replay_run, resume_run, run
     from agent.log.journal import load_run
-    from agent.reporting.exports.applied import apply_run
+    from agent.log.state import Run
+    from agent.reporting.exports.applied import Applied
     from agent.reporting.report.page import write_report
 
-# Imported on first use, so that `--help` need not wait for NumPy.
-_HOMES = {
-    "apply_run": "reporting.exports.applied",
-    "load_run": "log.journal",
-    "replay_run": "api",
-    "resume_run": "api",
-    "run": "api",
-    "write_report": "reporting.report.page",
-}
-
-__all__ = ["UserError", "apply_run", "load_run", "replay_run", "resume_run", "run", "write_report"]
+__all__ = [
+    "Applied",
+    "Run",
+    "UserError",
+    "apply_run",
+    "load_run",
+    "replay_run",
+    "resume_run",
+    "run",
+    "write_report",
+]
 
 
 def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
+    """The names are imported on first use, so that `--help` need not wait for NumPy."""
+    if name not in __all__:
         raise AttributeError(f"module 'agent' has no attribute {name!r}")
-    return getattr(import_module(f"agent.{_HOMES[name]}"), name)
+    return getattr(
+        import_module("agent.reporting.report.page" if name == "write_report" else "agent.api"), name
+    )
+
+
+def __dir__() -> list[str]:
+    return __all__

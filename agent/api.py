@@ -1,27 +1,34 @@
 """The Python API. The commands are thin covers over these functions."""
 
+import json
 import os
+import re
 import shlex
 from collections.abc import Iterable, Mapping
 from contextlib import closing, suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Unpack
 
-from agent.engine import runner
-from agent.engine.options import Resources, RunOptions, logged_sources, resources_for
+from agent.cli.keywords import DataKeywords, RunKeywords, spelt_out
+from agent.cli.progress import Progress
+from agent.data.dataset import Dataset
+from agent.data.options import Sources
+from agent.engine import method, runner
+from agent.engine.options import Resources, RunOptions, data_options, logged_sources, resources_for
 from agent.errors import UserError
 from agent.log.events import Started
 from agent.log.folder import locked, new_folder
-from agent.log.journal import begin_again, load_run
+from agent.log.journal import PATTERNS, EndOfLog, first_difference, load_run
 from agent.log.state import Run
-from agent.proposers.base import Proposer
 from agent.proposers.choose import make_proposer
 from agent.proposers.endpoint.address import Address, public_url
+from agent.reporting.exports.applied import Applied
 from agent.tasks.next_items.population import load_dataset
 from agent.terminal import progress
 
 
+@spelt_out
 def run(
     events: Any = None,
     items: Any = None,
@@ -29,71 +36,208 @@ def run(
     *,
     hypotheses: Iterable[str | Path] | Mapping[str, str] | None = None,
     out: str | Path | None = None,
-    **options: Any,
+    **options: Unpack[RunKeywords],
 ) -> Run:
-    """Discover patterns, or with `hypotheses` (files, or code by name) certify your own.
+    """Discover patterns, or with `hypotheses` certify your own.
 
-    The data may be paths, globs or data frames; with none, it is the planted shop. Each flag of
-    `nxn discover` is a keyword: `rounds=10, proposer="search", holdout="basket"`.
+    Each flag of `nxn discover` is a keyword, and None means its default.
+
+    Args:
+        events: One row for each event, with a user, an item and a time: a path, a glob, a list of those, a
+            pandas or Polars frame, or an Arrow table. By default, a simulated shop with planted rules.
+        items: One row for each item, with its attributes, in any of those forms.
+        users: One row for each user, likewise.
+        hypotheses: Paths of `.py` files, or source code by name. They take one round and no model.
+        out: The run's folder. By default, `runs/<id>`.
+        proposer: `embedded` (the default), `endpoint`, or `search`, which uses no model.
+        model: A model at an OpenAI-compatible endpoint, or a `.gguf` file.
+        base_url: The endpoint. By default, `OPENAI_BASE_URL`, and then OpenAI.
+        rounds: Rounds of proposing (20).
+        per_round: Hypotheses in a round (4, or 2 with the embedded model).
+        goal: What you want to learn, for the model.
+        max_tokens: The tokens after which nothing more is asked.
+        alpha: The false discovery rate (0.05).
+        min_lift: The least lift worth a certificate (1.1).
+        seed: The seed of every random choice (0).
+        user_col, item_col, time_col: The events' key columns, by name or position. By default, found.
+        event_header, item_header, user_header: Names, with commas between, for a file with no header.
+        holdout: `last:N` (the default is `last:5`), `basket`, `after:DATE`, `random` or `random:N`.
+        target: Which held-out items count: `all`, `new` or `repeat`.
+        min_gap: The least time between a history and its holdout, such as `12h`.
+        where: A SQL condition that an event must meet.
+        derive: New columns, each as `NAME=SQL`.
+        encoding, decimal, time_format, timezone: How text, numbers and times are written.
+        workers: Threads (one for each core).
+        cluster: The address of a Dask scheduler that does the work instead.
+        quiet: Show no progress.
+        report: False skips `report.html`.
+
+    Returns:
+        The finished run. See its `findings`, `patterns` and `table()`.
+
+    Raises:
+        UserError: For anything that you can put right. The message names the cause and the remedy.
     """
-    order, folder = RunOptions.of(events, items, users, hypotheses, **options), new_folder(out)
-    with closing(make_proposer(order.settings, order.resources.base_url, order.hypotheses)) as proposer:
-        return runner.start(folder, order, proposer)
+    asked, folder = RunOptions.of(events, items, users, hypotheses, **options), new_folder(out)
+    with closing(make_proposer(asked.settings, asked.resources.base_url, asked.hypotheses)) as proposer:
+        return _reported(
+            runner.start(folder, asked, proposer, Progress(asked.resources.quiet)), asked.resources
+        )
 
 
+@spelt_out
 def resume_run(
-    path: str | Path, events: Any = None, items: Any = None, users: Any = None, **options: Any
+    path: str | Path, events: Any = None, items: Any = None, users: Any = None, **options: Unpack[RunKeywords]
 ) -> Run:
-    """Finish a run that was stopped. Name the data only if it has moved, or was in data frames."""
-    folder = load_run(path).path
-    with locked(folder):
-        logged = load_run(folder)
-        started = _with_model_corrected(logged, options.get("model"))
-        resources = resources_for(started, options)
+    """Finish a run that was stopped. One from an older release goes on under today's method.
+
+    Args:
+        path: The run's folder.
+        events, items, users: The data, only if it has moved or was in data frames.
+        **options: As for `run`. Only `workers`, `cluster`, `max_tokens`, `base_url`, `quiet` and `report`
+            may differ from the run's, and `model` until a first reply is logged.
+
+    Returns:
+        The finished run.
+
+    Raises:
+        UserError: If the data or a setting is not the run's, or another process is writing it.
+    """
+    with locked(load_run(path).path):
+        logged = load_run(path)
+        started, so_far = logged.started, logged.earlier + logged.events
+        settings = started.settings
+        # A misspelt model stops a run at its first request. Until one has answered, the name may change.
+        if options.get("model") and settings.model and not any(event.event == "replied" for event in so_far):
+            settings = settings.model_copy(update={"model": str(options["model"])})
+        resources = resources_for(settings, started.data_options, options)
+        if logged.finished and started.method != method.VERSION:
+            return _reported(logged, resources)
         resources = replace(resources, max_tokens=resources.max_tokens or started.provenance.max_tokens)
-        asking_ended = any(event.event == "opening" and event.reserve for event in logged.events)
-        settings = started.settings.model_copy(update={"proposer": "files"} if asking_ended else {})
-        url = (resources.base_url or _logged_url(started)) if settings.proposer == "endpoint" else None
-        with closing(make_proposer(settings, url, [])) as proposer:
-            if started != logged.started:
-                begin_again(folder, started)
+        asking_ended = any(event.event == "opening" and event.reserve for event in so_far)
+        asking = settings.model_copy(update={"proposer": "files"} if asking_ended else {})
+        url = (resources.base_url or _logged_url(started)) if asking.proposer == "endpoint" else None
+        with closing(make_proposer(asking, url, [])) as proposer:
             if not resources.quiet:
-                progress(f"Resuming {folder}: checking its {len(logged.events)} events first.")
-            return _follow(folder, started, (events, items, users), proposer, resources)
+                progress(f"Resuming {logged.path}: checking its {len(logged.events)} events first.")
+            dataset = _logged_dataset(started, events, items, users)
+            return _reported(
+                runner.follow(logged, settings, dataset, proposer, resources, Progress(resources.quiet)),
+                resources,
+            )
 
 
+@spelt_out
 def replay_run(
-    path: str | Path, events: Any = None, items: Any = None, users: Any = None, **options: Any
+    path: str | Path, events: Any = None, items: Any = None, users: Any = None, **options: Unpack[RunKeywords]
 ) -> Run:
-    """Recompute a run from its log and data, with no model. Raises UserError at the first disagreement."""
+    """Recompute a run from its log and its data, with no model.
+
+    Args:
+        path: The run's folder.
+        events, items, users: The data, only if it has moved or was in data frames.
+        **options: As for `run`. Only `workers` and `cluster` may differ from the run's.
+
+    Returns:
+        The run, if all of it agrees.
+
+    Raises:
+        UserError: At the first disagreement, or if the run is unfinished or was made by another method.
+    """
     logged = load_run(path)
-    resources = resources_for(logged.started, options)
-    return _follow(logged.path, logged.started, (events, items, users), None, resources)
+    started, patterns, resume = logged.started, logged.path / PATTERNS, runner.resume_command(logged.path)
+    if started.method != method.VERSION:
+        raise UserError(
+            f"The hash chain of {logged.path} is whole (seal {logged.seal}), but nothing was recomputed: "
+            f"the run used method {started.method}, and this release has method {method.VERSION}. "
+            f"Replay it with nxn-discover {started.provenance.versions.get('nxn-discover', 'of its day')}."
+        )
+    resources = resources_for(started.settings, started.data_options, options)
+    try:
+        runner.follow(
+            logged,
+            started.settings,
+            _logged_dataset(started, events, items, users),
+            None,
+            resources,
+            Progress(True),
+        )
+    except EndOfLog:
+        # Nothing tells a stopped run from a log whose last lines were cut off, so neither passes.
+        raise UserError(
+            f"All {len(logged.events)} events agree, but the log ends before the run does: it was stopped, "
+            f"or cut short. Finish it with: {resume}"
+        ) from None
+    with suppress(ValueError):
+        if not patterns.exists() or not first_difference(
+            json.loads(patterns.read_bytes()), json.loads(logged.patterns_json())
+        ):
+            return logged
+    raise UserError(f"{patterns} is not what the log gives. Write it again with: {resume}")
 
 
-def _follow(
-    folder: Path,
-    started: Started,
-    named: tuple[Any, Any, Any],
-    proposer: Proposer | None,
-    resources: Resources,
-) -> Run:
+@spelt_out
+def apply_run(
+    run: Run | str | Path,
+    events: Any = None,
+    items: Any = None,
+    users: Any = None,
+    *,
+    workers: int | None = None,
+    quiet: bool = False,
+    **options: Unpack[DataKeywords],
+) -> Applied:
+    """Put a finished run's findings to work, on its own data or on a newer log.
+
+    Args:
+        run: A run, or its folder.
+        events, items, users: Newer data. Any that is left out is the run's, and `""` means none.
+        workers: Threads (one for each core).
+        quiet: Show no notes.
+        **options: How the data is read, as for `run`. Any that is left out is the run's; `""` clears one.
+
+    Returns:
+        An object whose methods give recommendations, features, members, traces and hypothesis files.
+
+    Raises:
+        UserError: If the run is unfinished, or its `where` might drop the newer events.
+    """
+    run = run if isinstance(run, Run) else load_run(run)
+    given = {name: None if value == "" else value for name, value in options.items() if value is not None}
+    where, time = run.started.data_options.where, run.started.provenance.reading.keys.get("time", "time")
+    # A filter on time chose the run's period. Carried over, it would quietly drop the newer events.
+    if (
+        events is not None
+        and "where" not in given
+        and re.search(rf"(?i)\b(time|{re.escape(time)})\b", where or "")
+    ):
+        raise UserError(
+            f"The run kept only events with {where}, which may not suit a newer log. "
+            'Give --where again, or --where "" to keep everything.'
+        )
+    resources = Resources(workers=workers, quiet=quiet)
+    return Applied(
+        run, Sources(events, items, users), data_options(given, run.started.data_options), resources
+    )
+
+
+def _reported(run: Run, resources: Resources) -> Run:
+    if resources.report:
+        from agent.reporting.report.page import write_report
+
+        with runner.resumable(run.path):
+            write_report(run)
+    return run
+
+
+def _logged_dataset(started: Started, *named: Any) -> Dataset:
     sources = logged_sources(started, *named)
     try:
-        dataset = load_dataset(sources, started.data_options, started.settings.seed)
+        return load_dataset(sources, started.data_options, started.settings.seed)
     except UserError as error:
         raise UserError(
             f"{error} If the data has moved, name it with --events, --items and --users."
         ) from None
-    return runner.follow(folder, started, dataset, proposer, resources)
-
-
-def _with_model_corrected(logged: Run, model: str | None) -> Started:
-    """A misspelt model stops a run at its first request. Until one has answered, the name may change."""
-    started = logged.started
-    if not model or not started.settings.model or any(event.event == "replied" for event in logged.events):
-        return started
-    return started.model_copy(update={"settings": started.settings.model_copy(update={"model": model})})
 
 
 def _logged_url(started: Started) -> str | None:

@@ -26,7 +26,7 @@ def add_flags(parser: ArgumentParser) -> None:
 
 
 def execute(flags: dict[str, Any]) -> None:
-    from agent.reporting.exports.applied import apply_run
+    from agent.api import apply_run
 
     what, out, limit = flags.pop("what"), flags.pop("out", None), flags.pop("limit", None)
     applied = apply_run(flags.pop("path"), **flags)

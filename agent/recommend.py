@@ -14,7 +14,7 @@ def add_flags(parser: ArgumentParser) -> None:
 
 
 def execute(flags: dict[str, Any]) -> None:
-    from agent.reporting.exports.applied import apply_run
+    from agent.api import apply_run
 
     out, top = flags.pop("out", None), flags.pop("top", None)
     apply_run(flags.pop("path"), **flags).write("recommendations", out, top)

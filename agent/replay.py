@@ -20,6 +20,8 @@ def execute(flags: dict[str, Any]) -> None:
     print(
         f"All {len(run.events)} events agree: {len(run.patterns)} hypotheses, {len(run.certified)} certified."
     )
+    if run.earlier:
+        print(f"The {len(run.earlier)} events before the run started again are superseded, and only chained.")
     print(f"Log seal: {run.seal}")
 
 

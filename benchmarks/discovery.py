@@ -16,6 +16,7 @@ from pathlib import Path
 
 import numpy as np
 
+from agent.cli.progress import Progress
 from agent.engine import runner
 from agent.engine.options import RunOptions
 from agent.hypotheses.catalogue import Catalogue
@@ -53,15 +54,15 @@ MINERS = {"mlxtend": rule_miners.association_rules, "pysubgroup": rule_miners.su
 
 def discover(world, proposer, **settings):
     """The CPU seconds that the loop took, its findings, and each one's overlap with each hidden rule."""
-    order = RunOptions.of(
+    options = RunOptions.of(
         world.events, world.items, world.users, proposer="search", quiet=True, report=False, **settings
     )
     began = sum(os.times()[:4])
     with tempfile.TemporaryDirectory() as folder, closing(proposer):
-        findings = runner.start(Path(folder), order, proposer).findings
+        findings = runner.start(Path(folder), options, proposer, Progress(quiet=True)).findings
     seconds = sum(os.times()[:4]) - began
 
-    population = order.load().population
+    population = options.load().population
     judged, catalogue = np.arange(min(JUDGED_USERS, len(world.users))), Catalogue(population)
     sandbox = Sandbox(Interpreter.local(), population.item_ids, population.item_columns)
     overlaps = np.zeros((len(findings), len(world.rules)))

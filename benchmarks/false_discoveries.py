@@ -11,9 +11,9 @@ import argparse
 import numpy as np
 from scipy.stats import beta
 
-from agent.log.patterns import CERTIFICATES
 from benchmarks.simulated_runs import Overfitter, print_header, print_row, run_loop
 from benchmarks.validity_worlds import noise, rule
+from certifier.verdict import CERTIFICATES
 
 ROUNDS, PER_ROUND = 2, 3
 LOYALTY = "items.where(group=x.last.group)"

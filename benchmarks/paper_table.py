@@ -18,10 +18,10 @@ from agent.engine.paper import recall_score
 from agent.hypotheses.catalogue import Catalogue
 from agent.hypotheses.neighbours import folds_of
 from agent.hypotheses.restrictions import Restrictions
-from agent.log.patterns import CERTIFICATES
 from agent.terminal import progress
 from benchmarks.simulated_runs import judge, print_header, print_row
 from certifier import paper
+from certifier.verdict import CERTIFICATES
 from sandbox import Interpreter, Sandbox
 from tests.support.planted import EXPECTED, FAKE, REAL
 

@@ -19,8 +19,8 @@ from scipy import linalg, sparse
 import agent
 from agent.data.dataset import owners
 from agent.data.options import DataOptions, Sources
-from agent.engine.findings.ranking import accuracy
 from agent.tasks.next_items.population import load_dataset
+from agent.tasks.next_items.ranking import accuracy
 
 TOP, BATCH, TUNING_USERS = 10, 256, 1000
 LOGS = {

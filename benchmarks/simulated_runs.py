@@ -7,10 +7,11 @@ from unittest.mock import patch
 
 import numpy as np
 
+from agent.cli.progress import Progress
 from agent.data.dataset import owners
 from agent.engine import runner
+from agent.engine.ledger import plan_schedule
 from agent.engine.options import RunOptions
-from agent.engine.vault import plan_schedule
 from agent.log.events import Estimate, Weights, Worth
 from agent.proposers.listed import FilesProposer, ListingProposer
 from benchmarks.validity_worlds import TAGS, rule
@@ -19,8 +20,8 @@ from benchmarks.validity_worlds import TAGS, rule
 class NoFindings:
     """Findings describe certificates and never change one, so most simulations save their cost."""
 
-    def __init__(self, *_):
-        pass
+    def __init__(self, vault, task, *_):
+        self.profile, self.grammar = task.profile, task.grammar
 
     def leads(self, *_):
         return []
@@ -34,12 +35,12 @@ class NoFindings:
 
 
 def run_loop(dataset, proposer, /, *, findings=False, **options):
-    order = RunOptions.of(quiet=True, report=False, workers=1, **options)
+    options = RunOptions.of(workers=1, **options)
     with tempfile.TemporaryDirectory() as folder, ExitStack() as stack:
         stack.enter_context(patch.object(RunOptions, "load", lambda _: dataset))
         if not findings:
             stack.enter_context(patch("agent.engine.loop.Analyst", NoFindings))
-        return runner.start(Path(folder) / "run", order, proposer)
+        return runner.start(Path(folder) / "run", options, proposer, Progress(quiet=True))
 
 
 def judge(dataset, hypotheses, **options):

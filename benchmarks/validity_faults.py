@@ -10,28 +10,22 @@ from unittest.mock import patch
 
 import numpy as np
 
+from agent.engine.ledger import Ledger
 from agent.engine.paper import paper_patterns
-from agent.engine.vault import Vault
 from benchmarks import validity_worlds as worlds
 from benchmarks.simulated_runs import Overfitter, judge, run_loop
 from benchmarks.validity_worlds import rule
 from certifier import pools
 
-NO_TIME = {
-    "agent.tasks.next_items.recall.mechanism_pools": lambda order, scope, *_: pools.mechanism_pools(
-        order, scope
-    )
-}
+NO_TIME = {"certifier.batch.mechanism_pools": lambda order, scope, *_: pools.mechanism_pools(order, scope)}
 NO_MIDNIGHT = {"agent.engine.vault.clock_runs": lambda times, _: pools.clock_runs(times)}
-NO_NEIGHBOURS = {"agent.tasks.next_items.recall.fits_neighbours": lambda *_: False}
-NO_IMPUTING = {"agent.engine.opened._few_repeats": lambda *_: False}
+NO_NEIGHBOURS = {"certifier.batch.fits_neighbours": lambda *_: False}
+NO_IMPUTING = {"agent.tasks.next_items.task.NextItems._used_up": lambda *_: None}
 NO_FLOOR = {"agent.tasks.next_items.overlap._floor": lambda *_: 1.0}
 NO_BUDGET = {"certifier.fdr.log_threshold": lambda hypotheses, discoveries, alpha: -math.log(alpha)}
 NO_DAMPING = {
     "certifier.betting.DAMPING": 1e-9,
-    "agent.tasks.next_items.recall.significance_pools": lambda order, scope, _: pools.significance_pools(
-        order, scope
-    ),
+    "certifier.batch.significance_pools": lambda order, scope, _: pools.significance_pools(order, scope),
 }
 
 
@@ -62,11 +56,11 @@ def modest_lift(rng, defended):
 
 
 def feedback(rng, defended):
-    def reopen(vault, *arguments, original=Vault.open):
-        return range(original(vault, *arguments).start)
+    def reopen(ledger, *arguments, original=Ledger.open):
+        return range(original(ledger, *arguments).start)
 
     log = worlds.noise(rng)
-    with switched_off({"agent.engine.vault.Vault.open": reopen}, defended):
+    with switched_off({"agent.engine.ledger.Ledger.open": reopen}, defended):
         return bool(run_loop(log, Overfitter(log, 2), proposer="search", rounds=2, per_round=3).certified)
 
 

@@ -3,6 +3,7 @@
 import numpy as np
 
 from agent.data.dataset import DAY, Column, Dataset, Histories, Outcomes, Population, distinct
+from agent.data.reading import Reading
 
 YEAR = 364 * DAY
 TAGS = 40
@@ -49,9 +50,9 @@ def dataset(rng, history, outcome, groups, *, now=None, gap=60_000_000, **user_c
         rng.integers(2**64, size=users, dtype=np.uint64),
         histories,
         [f"i{n:05}" for n in range(len(groups))],
+        np.ones(len(groups), bool),
         {"group": column(groups)},
-        {},
-        {},
+        Reading(),
         "simulated",
     )
     return Dataset(population, outcomes_of(np.nonzero(outcome >= 0)[0], outcome[outcome >= 0], users))

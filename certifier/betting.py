@@ -7,9 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from certifier.pools import Pools
+from certifier.pools import Floats, Pools
 
-Floats = NDArray[np.float64]
 PoolScore = Callable[[Pools], NDArray[Any]]
 """Scores in [0, 1]: a row for each betting member, pool by pool, and a column for each member of its pool."""
 

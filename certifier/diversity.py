@@ -2,13 +2,12 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from numbers import Real
 from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from certifier.scores import Score, checked, require_count, scope_indexes
+from certifier.scores import Score, checked, require_count, require_level, require_non_negative, scope_indexes
 
 BLOCK_ENTRIES = 1 << 20
 """The most scores asked for at once, unless a single row is longer."""
@@ -158,13 +157,3 @@ class ColumnSpread:
 def row_blocks(rows: int, columns: int) -> Iterator[slice]:
     step = max(1, BLOCK_ENTRIES // columns)
     return (slice(start, start + step) for start in range(0, rows, step))
-
-
-def require_level(name: str, value: float, below: float = 1) -> None:
-    if not (isinstance(value, Real) and 0 < value < below):
-        raise ValueError(f"{name} must be above 0 and below {below}, not {value!r}.")
-
-
-def require_non_negative(name: str, value: float) -> None:
-    if not (isinstance(value, Real) and value >= 0):
-        raise ValueError(f"{name} must be a number of at least 0, not {value!r}.")

@@ -12,8 +12,15 @@ def log_threshold(hypotheses: int, discoveries: int, alpha: float) -> float:
 def discoveries(log_evidence: Sequence[float], hypotheses: int, alpha: float) -> list[int]:
     """The positions of the largest set in which every member reaches the threshold for that set's size.
 
-    `hypotheses` is the most that will ever be tested, fixed in advance. If the evidence of a discovery
-    is frozen, later calls never withdraw it.
+    If the evidence of a discovery is frozen, later calls never withdraw it.
+
+    Args:
+        log_evidence: The log of each hypothesis's e-value.
+        hypotheses: The most that will ever be tested, fixed in advance.
+        alpha: The false discovery rate.
+
+    Returns:
+        Positions in `log_evidence`, ascending.
     """
     if len(log_evidence) > hypotheses:
         raise ValueError(

@@ -73,3 +73,10 @@ def _mean_overlaps(profiles: NDArray[Any], weights: NDArray[np.float64]) -> tupl
     itself = float((np.einsum("ij,ij->j", profiles, profiles, dtype=np.float64) * weights).sum())
     all_pairs = float((profiles.sum(axis=0, dtype=np.float64) ** 2 * weights).sum())
     return itself / count, (all_pairs - itself) / (count * (count - 1))
+
+
+def imputed(scores: NDArray[Any], ruled_out: NDArray[np.bool_]) -> NDArray[np.float64]:
+    """Over the units on axis -2: each column's mean among those for whom it is not ruled out."""
+    possible = ruled_out.shape[-2] - np.count_nonzero(ruled_out, axis=-2)
+    means = (scores * ~ruled_out).sum(axis=-2) / np.maximum(possible, 1)
+    return means if possible.all() else np.where(possible > 0, means, scores.mean(axis=-2))

@@ -4,26 +4,18 @@ import sys
 from collections.abc import Iterable
 from dataclasses import dataclass
 from decimal import MAX_EMAX, MIN_EMIN, Context, Decimal
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from certifier.diversity import (
-    ColumnSpread,
-    Diversity,
-    calibrate_tau,
-    measure_diversity,
-    require_level,
-    require_non_negative,
-    row_blocks,
-)
-from certifier.scores import Indexes, Score, checked, require_count, scope_indexes
+from certifier.diversity import ColumnSpread, Diversity, calibrate_tau, measure_diversity, row_blocks
+from certifier.pools import Floats, Ints
+from certifier.scores import Score, checked, require_count, require_level, require_non_negative, scope_indexes
+from certifier.verdict import Verdict
 
 __all__ = ["Bank", "PaperResult", "calibrate_tau", "evaluate", "extend", "measure_diversity", "verdict"]
 
-PaperVerdict = Literal["unit-specific", "glocal", "global-prevalence", "reject", "undecided"]
-Floats = NDArray[np.float64]
 
 # Products over many banks leave the range of a float, and sums of logs blur a tie with 1 / alpha.
 _WIDE = Context(prec=60, Emin=MIN_EMIN, Emax=MAX_EMAX)
@@ -31,7 +23,7 @@ _WIDE = Context(prec=60, Emin=MIN_EMIN, Emax=MAX_EMAX)
 
 @dataclass(frozen=True)
 class PaperResult:
-    verdict: PaperVerdict
+    verdict: Verdict
     e_sig: float
     """Like `e_mech`, it stops at the largest float; the logs do not."""
     e_mech: float
@@ -61,7 +53,7 @@ class Bank(NamedTuple):
 
 def verdict(
     e_sig: float, e_mech: float, diversity: float, *, alpha: float = 0.05, tau: float = 0.1
-) -> PaperVerdict:
+) -> Verdict:
     """Equation 7."""
     require_level("alpha", alpha)
     for name, value in (("e_sig", e_sig), ("e_mech", e_mech), ("diversity", diversity), ("tau", tau)):
@@ -160,7 +152,7 @@ def extend(
     return PaperResult(decision, e_sig, e_mech, _log(sig), _log(mech), diversity, support, above, None)
 
 
-def _signals(score: Score, scope: Indexes, background: Indexes) -> tuple[Floats, Floats, Diversity]:
+def _signals(score: Score, scope: Ints, background: Ints) -> tuple[Floats, Floats, Diversity]:
     """Each unit's two e-values (equations 1 and 3) and the diversity, scoring each pair only once."""
     # Columns run: scope only, both, background only. Either pool is then a slice, not a copy.
     scope_only = np.setdiff1d(scope, background, assume_unique=True)
@@ -189,13 +181,13 @@ def _row_sums(block: NDArray[Any]) -> NDArray[Any]:
     return block.sum(axis=1, dtype=np.int32 if block.dtype.kind == "b" else np.float64)
 
 
-def _over_mean(own: Floats, total: Floats, count: Indexes | int) -> Floats:
+def _over_mean(own: Floats, total: Floats, count: Ints | int) -> Floats:
     """A restriction that no outcome in the pool satisfies is no evidence either way: 0/0 is 1."""
     scored = total > 0
     return np.where(scored, own * count / np.where(scored, total, 1), 1.0)
 
 
-def _sample(indexes: Indexes, size: int | None, bits: np.random.PCG64) -> Indexes:
+def _sample(indexes: Ints, size: int | None, bits: np.random.PCG64) -> Ints:
     if size is None or size >= len(indexes):
         return indexes
     return np.sort(indexes[np.argsort(bits.random_raw(len(indexes)), kind="stable")[:size]])

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 Ints = NDArray[np.integer[Any]]
 Mask = NDArray[np.bool_]
+Floats = NDArray[np.float64]
 
 SIGNIFICANCE_POOL = (128, 1024)
 SIGNIFICANCE_SCORES = 1 << 19

@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-Indexes = NDArray[np.integer[Any]]
-Score = Callable[[Indexes, Indexes], NDArray[Any]]
+from certifier.pools import Ints
+
+Score = Callable[[Ints, Ints], NDArray[Any]]
 """`score(rows, cols)[a, b]` is unit `rows[a]`'s restriction scored on unit `cols[b]`'s outcome."""
 
 
@@ -41,7 +42,7 @@ def checked(
     return lambda rows, cols: matrix[np.ix_(rows, cols)], len(matrix)
 
 
-def scope_indexes(in_scope: ArrayLike | None, units: int) -> Indexes:
+def scope_indexes(in_scope: ArrayLike | None, units: int) -> Ints:
     """The in-scope units, ascending, from None (all units), a boolean mask or a list of indexes."""
     if in_scope is None:
         return np.arange(units)
@@ -84,7 +85,7 @@ def _numbers(scores: ArrayLike) -> NDArray[Any]:
     return array
 
 
-def _block(scores: ArrayLike, rows: Indexes, cols: Indexes, bound: float | None) -> NDArray[Any]:
+def _block(scores: ArrayLike, rows: Ints, cols: Ints, bound: float | None) -> NDArray[Any]:
     block = _numbers(scores)
     if block.shape != (len(rows), len(cols)):
         raise ValueError(
@@ -109,3 +110,13 @@ def _block(scores: ArrayLike, rows: Indexes, cols: Indexes, bound: float | None)
     else:
         fault = f"{value}, above the bound of {bound}. State the largest possible score with bound="
     raise ValueError(f"The score of unit {rows[row]} on outcome {cols[col]} is {fault}.")
+
+
+def require_level(name: str, value: float, below: float = 1) -> None:
+    if not (isinstance(value, Real) and 0 < value < below):
+        raise ValueError(f"{name} must be above 0 and below {below}, not {value!r}.")
+
+
+def require_non_negative(name: str, value: float) -> None:
+    if not (isinstance(value, Real) and value >= 0):
+        raise ValueError(f"{name} must be a number of at least 0, not {value!r}.")

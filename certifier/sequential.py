@@ -1,43 +1,58 @@
 """The sequential certifier for one hypothesis and any bounded score."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from certifier import overlap
-from certifier.betting import Bets, PoolScore, Wealth, place_bets
-from certifier.pools import Ints, Pools, clock_runs, mechanism_pools, shuffled, significance_pools
-from certifier.scores import Score, checked, require_count, scope_indexes
-from certifier.verdict import Test, Trial, claim_for
+from certifier.batch import Batch
+from certifier.pools import Ints, Pools, clock_runs, shuffled
+from certifier.scores import Score, checked, require_count, require_level, scope_indexes
+from certifier.study import Study
+from certifier.verdict import CERTIFICATES, Trial
 
 
 @dataclass(frozen=True)
 class Result:
+    """A verdict with its figures."""
+
     verdict: str
     """`unit-specific` or `glocal` (the certificates), `global-prevalence`, `reject` or `undecided`."""
     reason: str
+    """Why, in words."""
     support: int
+    """The in-scope units so far."""
     lift: float | None
     """The significance lift for a glocal claim, otherwise the mechanism lift."""
     lift_interval: tuple[float, float]
+    """A descriptive 95% interval."""
     diversity: float | None
+    """0 if all units make one prediction, near 1 if the predictions barely overlap."""
     log_e_sig: float
     """An e-value, in logs. It may have fallen back under 1/α since it reached it and certified."""
     log_e_mech: float
 
     @property
     def certified(self) -> bool:
-        return self.verdict in ("unit-specific", "glocal")
+        """Whether the verdict is a certificate."""
+        return self.verdict in CERTIFICATES
 
 
 class Certifier:
     """Accumulates evidence over independent batches. Stop whenever you like: the level stays `alpha`.
 
-    `bound` is the largest possible score. `horizon` is how many in-scope units you expect in all;
-    it only tunes the stakes, and defaults to the first batch's count.
+    Args:
+        alpha: The chance of ever certifying under the null.
+        min_lift: The least estimated lift that may be certified.
+        bound: The largest possible score.
+        horizon: How many in-scope units you expect in all; by default, the first batch's. It only tunes
+            the stakes.
+        floor: A lift that a known artefact would give alone. Both tests must beat it.
+        seed: Fixes the pools. Choose it before you look.
     """
 
     def __init__(
@@ -47,22 +62,18 @@ class Certifier:
         min_lift: float = 1.1,
         bound: float = 1.0,
         horizon: int | None = None,
+        floor: float = 1.0,
         seed: int = 0,
     ) -> None:
-        if not 0 < alpha < 1:
-            raise ValueError(f"alpha must be between 0 and 1, not {alpha}")
-        if not 1 <= min_lift < math.inf:
-            raise ValueError(f"min_lift must be at least 1, not {min_lift}")
-        if not 0 < bound < math.inf:
-            raise ValueError(f"bound must be a positive, finite number, not {bound}")
+        require_level("alpha", alpha)
+        if not (1 <= min_lift < math.inf and 1 <= floor < math.inf):
+            raise ValueError(f"min_lift and floor must be at least 1, not {min_lift} and {floor}")
+        checked(np.empty((0, 0)), bound=bound)
         require_count("seed", seed, least=0)
-        if horizon is not None:
-            require_count("horizon", horizon)
-        self._log_target = -math.log(alpha)
-        self._min_lift, self._bound, self._horizon, self._seed = min_lift, bound, horizon, seed
-        self._trial: Trial | None = None
+        require_count("horizon", 1 if horizon is None else horizon)
+        self._bound, self._horizon, self._floor, self._seed = bound, horizon, floor, seed
+        self._study = Study(1, alpha, min_lift)
         self._diversity: float | None = None
-        self._settled: tuple[str, str] | None = None
         self._units = self._support = 0
 
     def add(
@@ -73,13 +84,29 @@ class Certifier:
         in_scope: ArrayLike | None = None,
         times: ArrayLike | None = None,
         strata: ArrayLike | None = None,
+        ruled_out: Score | ArrayLike | None = None,
     ) -> Result:
-        """Bet on one batch of new units, and return the verdict so far.
+        """Bet on one batch of new units.
 
-        With `times`, the mechanism test compares contemporaries only. With `strata`, the significance
-        test compares units of one stratum only.
+        Args:
+            score: `score[i, j]` is unit i's prediction scored on unit j's outcome: a square matrix, or a
+                callable `score(rows, cols)` that is asked for small blocks.
+            units: The number of units, if `score` is a callable.
+            in_scope: A boolean mask or a list of indexes. By default, all units.
+            times: One for each unit. The mechanism test then compares contemporaries only.
+            strata: One for each unit. The significance test then compares within a stratum only.
+            ruled_out: Like `score`, and true where unit i could not have had outcome j. Such a score
+                counts as the mean of the other in-scope units' scores on that outcome.
+
+        Returns:
+            The verdict so far.
+
+        Raises:
+            ValueError: If a score is NaN, negative or over the bound, or an argument has the wrong shape.
         """
         scores, count = checked(score, units, self._bound)
+        if ruled_out is not None:
+            scores = partial(_imputing, scores, checked(ruled_out, count)[0])
         scope = np.zeros(count, bool)
         scope[scope_indexes(in_scope, count)] = True
         time_ranks, stratum = _ranks("times", times, count), _ranks("strata", strata, count)
@@ -88,52 +115,32 @@ class Certifier:
         if not scope.any():
             return self._result()
 
-        order = shuffled(count, self._seed + self._units)
+        study, order = self._study, shuffled(count, self._seed + self._units)
         profiled, neighbours = overlap.units_to_profile(order[scope[order]], time_ranks, self._seed)
         probes = np.union1d(profiled, order[: overlap.PROFILED_UNITS])
         profiles, weights = scores(profiled, probes), np.ones(len(probes))
-        runs = None
-        if time_ranks is not None and overlap.follows_clock(profiles, weights, neighbours):
-            runs = clock_runs(time_ranks, _periods(np.asarray(times), time_ranks))
-        by_pool = _pool_by_pool(scores, self._bound)
-        significance = place_bets(significance_pools(order, scope, stratum), by_pool)
-        mechanism = place_bets(mechanism_pools(order, scope, time_ranks, runs), by_pool)
-
-        if self._trial is None:
-            self._diversity = overlap.diversity(profiles, weights)
-            self._trial = Trial(
-                claim_for(self._diversity), 0, self._test(significance), self._test(mechanism)
-            )
-        self._trial = replace(
-            self._trial,
-            coverage=self._support / self._units,
-            significance=self._trial.significance.after(significance, self._log_target),
-            mechanism=self._trial.mechanism.after(mechanism, self._log_target),
+        by_pool = partial(_pool_by_pool, scores, self._bound)
+        runs = None if time_ranks is None else clock_runs(time_ranks, _periods(np.asarray(times), time_ranks))
+        batch = Batch(order, scope, by_pool, by_pool, time_ranks, runs, stratum)
+        bets = batch.bets(
+            runs is not None and (overlap.follows_clock(profiles, weights, neighbours) or batch.shows_clock())
         )
-        self._settled = self._settled or self._trial.dropped(self._min_lift)
-        if not self._settled and self._trial.log_evidence(self._min_lift) >= self._log_target:
-            self._settled = self._trial.claim, "the evidence reached 1/alpha"
+        if not study.trials:
+            # A bet's variance says nothing of who got which outcome, so the batch may tune its own stakes.
+            self._diversity, horizon = overlap.diversity(profiles, weights), self._horizon or len(bets[0].e)
+            study.trials.append(
+                Trial.planned(self._diversity, 0, bets, horizon, study.log_threshold(), (self._floor,) * 2)
+            )
+        study.trials[0].coverage = self._support / self._units
+        study.bet([(study.trials[0], bets)], count)
         return self._result()
 
-    def _test(self, first: Bets) -> Test:
-        # The variance says nothing of who got which outcome, so the batch may tune its own stakes.
-        return Test(Wealth.planned(first.variance, self._horizon or len(first.e), self._log_target))
-
     def _result(self) -> Result:
-        trial = self._trial or Trial("unit-specific", 0)
-        verdict, reason = self._settled or (
-            "undecided",
-            trial.why_undecided(self._min_lift, self._log_target),
-        )
+        [trial] = self._study.trials or [Trial()]
+        reason, lift = trial.why(self._study.min_lift, self._study.log_threshold()).words(), trial.lift
+        logs = trial.significance.wealth.log_e, trial.mechanism.wealth.log_e
         return Result(
-            verdict,
-            reason,
-            self._support,
-            trial.lift.estimate,
-            trial.lift.interval,
-            self._diversity,
-            trial.significance.wealth.log_e,
-            trial.mechanism.wealth.log_e,
+            trial.verdict, reason, self._support, lift.estimate, lift.interval, self._diversity, *logs
         )
 
 
@@ -144,25 +151,39 @@ def certify(
     in_scope: ArrayLike | None = None,
     times: ArrayLike | None = None,
     strata: ArrayLike | None = None,
+    ruled_out: Score | ArrayLike | None = None,
     alpha: float = 0.05,
     min_lift: float = 1.1,
     bound: float = 1.0,
+    floor: float = 1.0,
     seed: int = 0,
 ) -> Result:
-    """Test one hypothesis on one batch. `score[i, j]` is unit i's restriction on unit j's outcome."""
-    certifier = Certifier(alpha=alpha, min_lift=min_lift, bound=bound, seed=seed)
-    return certifier.add(score, units=units, in_scope=in_scope, times=times, strata=strata)
+    """Test one hypothesis on one batch.
+
+    Args:
+        score: `score[i, j]` is unit i's prediction scored on unit j's outcome: a square matrix, or a
+            callable `score(rows, cols)`.
+        units, in_scope, times, strata, ruled_out: As for `Certifier.add`.
+        alpha, min_lift, bound, floor, seed: As for `Certifier`.
+
+    Returns:
+        The verdict, with the lift and the evidence.
+    """
+    certifier = Certifier(alpha=alpha, min_lift=min_lift, bound=bound, floor=floor, seed=seed)
+    return certifier.add(
+        score, units=units, in_scope=in_scope, times=times, strata=strata, ruled_out=ruled_out
+    )
 
 
-def _pool_by_pool(score: Score, bound: float) -> PoolScore:
-    def scores(pools: Pools) -> NDArray[Any]:
-        bettors = pools.betting.sum(axis=1).tolist()
-        matrix = np.concatenate(
-            [score(pool[:n], pool) for pool, n in zip(pools.members, bettors, strict=True)]
-        )
-        return matrix if bound == 1 else matrix / bound
+def _imputing(score: Score, ruled_out: Score, rows: Ints, cols: Ints) -> NDArray[Any]:
+    block, impossible = score(rows, cols), ruled_out(rows, cols) > 0
+    return np.where(impossible, overlap.imputed(block, impossible), block)
 
-    return scores
+
+def _pool_by_pool(score: Score, bound: float, pools: Pools) -> NDArray[Any]:
+    bettors = pools.betting.sum(axis=1).tolist()
+    matrix = np.concatenate([score(pool[:n], pool) for pool, n in zip(pools.members, bettors, strict=True)])
+    return matrix if bound == 1 else matrix / bound
 
 
 def _periods(times: NDArray[Any], ranks: Ints) -> NDArray[Any] | None:

@@ -2,19 +2,19 @@
 
 import math
 from dataclasses import dataclass, field, replace
-from typing import Literal
+from typing import Literal, get_args
 
 from certifier.betting import Bets, Wealth
 from certifier.lift import Lift
 from certifier.overlap import CONSTANT_DIVERSITY
+from certifier.reasons import Reason
 
 Claim = Literal["glocal", "unit-specific"]
+Verdict = Literal[Claim, "global-prevalence", "reject", "undecided", "duplicate", "invalid"]
+CERTIFICATES = get_args(Claim)
 FEW_HITS = 10
-
-
-def claim_for(diversity: float | None) -> Claim:
-    """When in doubt, the claim that needs both tests."""
-    return "glocal" if diversity is not None and diversity <= CONSTANT_DIVERSITY else "unit-specific"
+PRECISE = 1.2
+"""A certificate stops refining its lift once the interval's ends are within this ratio."""
 
 
 @dataclass(frozen=True)
@@ -28,13 +28,11 @@ class Test:
     floor: float = 1.0
     """A lift that a known artefact would give alone. Lifts are judged against it."""
 
-    def after(self, bets: Bets, log_target: float) -> "Test":
-        return replace(self.measured(bets), wealth=self.wealth.after(bets.e, log_target))
-
-    def measured(self, bets: Bets) -> "Test":
-        """Refine the lift without betting."""
+    def after(self, bets: Bets, log_target: float | None) -> "Test":
+        """With no target, the lift is refined and nothing is bet."""
         return replace(
             self,
+            wealth=self.wealth if log_target is None else self.wealth.after(bets.e, log_target),
             lift=self.lift + Lift.of(bets.own, bets.others),
             weighted=self.weighted + Lift.of(bets.own, bets.others, bets.weight),
         )
@@ -56,14 +54,43 @@ class Test:
         return min(self.wealth.log_evidence, self.lift.log_ratio_over(self.floor))
 
 
-@dataclass(frozen=True)
+@dataclass
 class Trial:
     """One hypothesis under test. The claim is fixed before any bet."""
 
-    claim: Claim
-    coverage: float
+    claim: Claim = "unit-specific"
+    coverage: float = 0
     significance: Test = field(default_factory=Test)
     mechanism: Test = field(default_factory=Test)
+    verdict: Verdict = "undecided"
+    reason: Reason | None = None
+    """Set with any verdict but `undecided`."""
+    certified_at: float | None = None
+    """The log-evidence that earned its certificate."""
+    units_met: int = 0
+    stopped: bool = False
+
+    @classmethod
+    def planned(
+        cls,
+        diversity: float | None,
+        coverage: float,
+        sample: tuple[Bets, Bets],
+        horizon: float,
+        log_target: float,
+        floors: tuple[float, float],
+    ) -> "Trial":
+        """Fix the claim, and stakes for `horizon` in-scope units whose bets vary as those of `sample`."""
+        tests = (
+            Test(
+                Wealth.planned(bets.variance, horizon * len(bets.e) / max(len(sample[0].e), 1), log_target),
+                floor=floor,
+            )
+            for bets, floor in zip(sample, floors, strict=True)
+        )
+        # When in doubt, the claim that needs both tests.
+        constant = diversity is not None and diversity <= CONSTANT_DIVERSITY
+        return cls("glocal" if constant else "unit-specific", coverage, next(tests), next(tests))
 
     @property
     def required(self) -> tuple[Test, ...]:
@@ -73,44 +100,51 @@ class Trial:
     def lift(self) -> Lift:
         return self.required[-1].lift
 
+    @property
+    def needs_data(self) -> bool:
+        low, high = self.lift.interval
+        refining = self.certified_at is not None and high > PRECISE * low
+        return not self.stopped and (self.verdict == "undecided" or refining)
+
+    def take(self, bets: tuple[Bets, Bets], min_lift: float, log_target: float | None) -> None:
+        """Bet while undecided, and settle if a required lift is surely too small."""
+        undecided = self.verdict == "undecided"
+        self.significance = self.significance.after(bets[0], log_target if undecided else None)
+        self.mechanism = self.mechanism.after(bets[1], log_target if undecided else None)
+        if undecided and (dropped := self._dropped(min_lift)):
+            self.verdict, self.reason = dropped
+
     def log_evidence(self, min_lift: float) -> float:
+        if self.verdict != "undecided":
+            return -math.inf if self.certified_at is None else self.certified_at
         return min(test.log_evidence(min_lift) for test in self.required)
 
-    def dropped(self, min_lift: float) -> tuple[Literal["global-prevalence", "reject"], str] | None:
-        """The verdict and reason, once a required lift is surely too small."""
-        constant = self.claim == "glocal"
+    def _dropped(self, min_lift: float) -> tuple[Verdict, Reason] | None:
+        constant, significance = self.claim == "glocal", self.significance
         # One set for a share s of all units cannot have a lift above 1/s.
         if constant and self.coverage * min_lift > 1:
-            return "global-prevalence", "one set for nearly everyone: there is nobody to compare them with"
-        if self.significance.surely_under(min_lift):
-            reason = f"no lift: surely under {min_lift:g} against the whole population"
-            if (self.significance.lift.estimate or 0) >= min_lift:
-                reason = (
-                    f"no lift beyond the {self.significance.floor:.2f} that used-up choices alone would give"
-                )
+            return "global-prevalence", Reason("no_comparison")
+        if significance.surely_under(min_lift):
+            code = "under_floor" if (significance.lift.estimate or 0) >= min_lift else "no_lift"
+            reason = Reason(code, {"min_lift": min_lift, "floor": significance.floor})
             return "global-prevalence" if constant else "reject", reason
         if not constant and self.mechanism.surely_under(min_lift):
-            if self.significance.lift.interval[0] > 1:
-                return "reject", (
-                    "a lift without a mechanism (structural confound): the sets fit other in-scope units as "
-                    "well; try one constant set, or split the scope"
-                )
-            return "reject", f"no lift: surely under {min_lift:g} against other in-scope units"
+            code = "confound" if significance.lift.interval[0] > 1 else "no_mechanism"
+            return "reject", Reason(code, {"min_lift": min_lift})
         return None
 
-    def why_undecided(self, min_lift: float, log_target: float) -> str:
-        def passed(test: Test) -> bool:
-            return test.log_evidence(min_lift) >= log_target
-
+    def why(self, min_lift: float, log_target: float) -> Reason:
         lift = self.significance.lift
-        if not lift.units:
-            return "no unit in scope"
-        if self.claim != "glocal" and passed(self.significance):
-            return "only significance passed: try one constant set, or split the scope"
-        if self.claim != "glocal" and passed(self.mechanism):
-            return "only the mechanism test passed: the scope does not choose these more than others do"
-        if lift.hits < FEW_HITS:
-            return f"few hits: {lift.hits} in {lift.units} units"
-        if not all(test.reaches(min_lift) for test in self.required):
-            return f"weak effect: the lift is not clearly {min_lift:g} or more"
-        return "too little evidence so far for a lift of this size"
+        passed = [test.log_evidence(min_lift) >= log_target for test in self.required]
+        causes = {
+            "empty_scope": not lift.units,
+            "only_significance": len(passed) > 1 and passed[0],
+            "only_mechanism": len(passed) > 1 and passed[1],
+            "few_hits": lift.hits < FEW_HITS,
+            "weak_effect": not all(test.reaches(min_lift) for test in self.required),
+        }
+        code = next((code for code, holds in causes.items() if holds), "little_evidence")
+        aside = {"set_aside_after": self.units_met} if self.stopped else {}
+        return self.reason or Reason(
+            code, {"hits": lift.hits, "units": lift.units, "min_lift": min_lift, **aside}
+        )

@@ -5,9 +5,10 @@ from sandbox.failure import Failure
 from sandbox.guest.rules import MODULES, OUT_OF_SCOPE, RAISED
 from sandbox.interpreter import Interpreter
 from sandbox.output import Group, Output, Step
-from sandbox.runner import Sandbox
+from sandbox.runner import MAX_CODE, Sandbox
 
 __all__ = [
+    "MAX_CODE",
     "MODULES",
     "OUT_OF_SCOPE",
     "RAISED",

@@ -1,4 +1,4 @@
-"""Files that are slow to make: made once under a lock, and used only while they match their checksum."""
+"""Files that are slow to make, and so are made once for each machine."""
 
 import os
 import zlib
@@ -6,34 +6,48 @@ from collections.abc import Callable
 from pathlib import Path
 
 from sandbox.errors import SandboxError
+from sandbox.files import remove_partials, replacing
 
 
-def cached(name: str, make: Callable[[], bytes | bytearray], again: bool = False) -> Path:
+def cached(
+    name: str,
+    write: Callable[[Path], object],
+    usable: Callable[[Path], bool],
+    waiting: Callable[[], None] | None = None,
+) -> Path:
+    """The cache's file of this name. One process at a time writes it, and it appears whole or not at all."""
     from platformdirs import user_cache_dir
 
-    path = Path(os.environ.get("NXN_CACHE_DIR") or user_cache_dir("nxn-discover")) / "sandbox" / name
+    path = Path(os.environ.get("NXN_CACHE_DIR") or user_cache_dir("nxn-discover")) / name
     try:
-        if again or not intact(path):
+        if not usable(path):
             from filelock import FileLock
 
             path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            if waiting and any(path.parent.glob(f".{path.name}.*.partial")):
+                waiting()
             with FileLock(f"{path}.lock"):
-                if again or not intact(path):
-                    write(path, make())
+                if not usable(path):
+                    remove_partials(path.parent, path.name)
+                    with replacing(path) as partial:  # Another process may have the old file mapped.
+                        partial.touch()
+                        write(partial)
     except OSError as error:
         raise SandboxError(
-            f"Could not keep the sandbox in {path.parent}: {error.strerror or error}. "
-            "Set NXN_CACHE_DIR to a writable folder with 200 MB free."
+            f"Could not write to {path.parent}: {error.strerror or error}. "
+            "Set NXN_CACHE_DIR to a writable folder with room."
         ) from None
     return path
 
 
-def write(path: Path, content: bytes | bytearray) -> None:
-    # Renamed into place, since another process may have the old file mapped.
-    partial = Path(f"{path}.partial")
-    partial.write_bytes(content)
-    Path(f"{path}.crc").write_bytes(checksum(partial))
-    partial.replace(path)
+def cached_part(name: str, make: Callable[[], bytes | bytearray], again: bool = False) -> Path:
+    """A cached part of the sandbox, which is used only while it matches its checksum."""
+
+    def write(partial: Path) -> None:
+        partial.write_bytes(make())
+        partial.with_name(f"{name}.crc").write_bytes(checksum(partial))
+
+    return cached(f"sandbox/{name}", write, lambda path: not again and intact(path))
 
 
 def intact(path: Path) -> bool:

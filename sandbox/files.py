@@ -12,6 +12,8 @@ def replacing(path: Path) -> Iterator[Path]:
     partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
     try:
         yield partial
+        with partial.open("r+b") as file:
+            os.fsync(file.fileno())
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
@@ -20,3 +22,9 @@ def replacing(path: Path) -> Iterator[Path]:
 def write_atomically(path: Path, content: bytes) -> None:
     with replacing(path) as partial:
         partial.write_bytes(content)
+
+
+def remove_partials(folder: Path, name: str = "*") -> None:
+    """Remove what a killed writer left. The caller must hold the lock."""
+    for partial in folder.glob(f".{name}.*.partial"):
+        partial.unlink()

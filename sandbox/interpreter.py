@@ -9,8 +9,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from sandbox.build import BOOT, WORLD, build_wasm
-from sandbox.cache import cached
+from sandbox.cache import cached_part
 from sandbox.errors import InvalidHypothesis, SandboxError
+from sandbox.files import write_atomically
 
 if TYPE_CHECKING:
     from sandbox.machine import Machine
@@ -40,7 +41,7 @@ class Interpreter:
             return sha256(wasm).encode() + lzma.compress(wasm, preset=2)
 
         recipe = sha256(BOOT.read_bytes() + f"{WORLD} {installed('componentize-py')}".encode())
-        content = cached(f"build-{recipe[:16]}", build).read_bytes()
+        content = cached_part(f"build-{recipe[:16]}", build).read_bytes()
         interpreter = cls(content[DIGEST_LENGTH:], content[:DIGEST_LENGTH].decode())
         interpreter.machine(notify)
         return interpreter
@@ -59,7 +60,7 @@ class Interpreter:
         return interpreter
 
     def save(self, path: Path | str) -> None:
-        Path(path).write_bytes(self._xz)
+        write_atomically(Path(path), self._xz)
 
     def machine(self, notify: Callable[[str], None] = lambda message: None) -> "Machine":
         """The compiled form, shared by all threads."""
@@ -81,9 +82,9 @@ class Interpreter:
         name = f"native-{key[:32]}"
         try:
             try:
-                native = open_compiled(cached(name, compiled))
+                native = open_compiled(cached_part(name, compiled))
             except WasmtimeError:  # The cache came from a machine with another CPU.
-                native = open_compiled(cached(name, compiled, again=True))
+                native = open_compiled(cached_part(name, compiled, again=True))
             return Machine(native, self.digest)
         except (WasmtimeError, InvalidHypothesis, TypeError) as error:
             raise SandboxError(

@@ -9,7 +9,7 @@ from pathlib import Path
 import wasmtime
 from wasmtime import component
 
-from sandbox.cache import cached
+from sandbox.cache import cached_part
 from sandbox.errors import InvalidHypothesis
 from sandbox.reasons import FIXED
 
@@ -90,7 +90,7 @@ class Machine:
             return Instance(compiled, SETUP_MEMORY).call(COMPILE_GUEST, sources, SETUP_FUEL).encode()
 
         key = hashlib.sha256((digest + COMPILE_GUEST + sources).encode()).hexdigest()
-        self._guest = cached(f"guest-{key[:32]}", bytecode).read_text("utf-8")
+        self._guest = cached_part(f"guest-{key[:32]}", bytecode).read_text("utf-8")
 
     def start(self, memory: int) -> Instance:
         instance = Instance(self._compiled, memory)

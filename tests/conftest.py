@@ -10,7 +10,8 @@ from agent.cli.main import main
 from agent.data.dataset import Histories
 from agent.data.profile import ColumnSummary, Profile
 from agent.hypotheses.grammar import Rule
-from agent.proposers.briefing import Briefing, Lead
+from agent.proposers.briefing import Briefing
+from agent.proposers.tools import Lead
 from agent.tasks.next_items.grammar import build_grammar
 from sandbox import Interpreter
 from tests.support.endpoint import ScriptedEndpoint

@@ -6,12 +6,13 @@ from typing import Any
 from agent.data.profile import ColumnSummary
 from agent.engine.executor import Threads
 from agent.engine.findings.analyst import Analyst
-from agent.engine.opened import Ground, Survey
+from agent.engine.ledger import MIN_USERS, plan_schedule
 from agent.engine.options import RunOptions
-from agent.engine.vault import MIN_USERS
+from agent.engine.vault import Vault
 from agent.log.settings import Settings
 from agent.proposers.briefing import Briefing
 from agent.proposers.endpoint.messages import render_messages
+from agent.tasks.base import Task
 from agent.terminal import printable, progress
 from certifier.fdr import log_threshold
 from certifier.lift import smallest_lift
@@ -22,28 +23,32 @@ BASE_RATES = (0.2, 0.05, 0.01)
 
 
 def describe(**flags: Any) -> str:
-    order = RunOptions.of(**flags)
-    dataset, options, settings = order.load(), order.data, order.settings
+    options = RunOptions.of(**flags)
+    dataset, data, settings = options.load(), options.data, options.settings
     population = dataset.population
     users = len(population.user_ids)
+    asked = data.model_dump(include={"holdout", "target", "min_gap", "where"}, exclude_none=True)
+    asked |= {f"derived {name}": sql for name, sql in data.derivations()}
     lines = [
-        f"{users:,} users, {len(population.item_ids):,} items, "
+        f"{users:,} users, {population.listed.sum():,} items, "
         f"{len(population.histories.item):,} history events, {len(dataset.outcomes.item):,} held-out items",
         "",
         "How the data was read",
-        *(f"  {topic}: {choice}" for topic, choice in population.choices.items()),
+        *(f"  {topic}: {choice}" for topic, choice in (population.reading.choices | asked).items()),
         "",
         "Dropped",
-        *([f"  {count:,} {reason}" for reason, count in population.dropped.items()] or ["  nothing"]),
+        *([f"  {count:,} {reason}" for reason, count in population.reading.losses.items()] or ["  nothing"]),
         "",
     ]
     if users < MIN_USERS:
         return printable("\n".join([*lines, f"A run needs at least {MIN_USERS} users."]))
-    survey = Survey.of(dataset, settings.rounds, options.holdout)
-    columns = [*map(_column, survey.profile.columns)] or ["  none; --items and --users add them"]
-    lines += ["Columns", *columns, "", *_plan(survey, settings), ""]
+    vault, threads = Vault(dataset, plan_schedule(users, settings.rounds)), Threads()
+    task = vault.task(Interpreter.local(progress), data.holdout, settings.seed)
+    tools = Analyst(vault, task, threads.share(task), threads)
+    columns = [*map(_column, task.profile.columns)] or ["  none; --items and --users add them"]
+    lines += ["Columns", *columns, "", *_plan(vault, task, settings), ""]
     lines.append("What an endpoint would be sent in round 1 (the embedded model gets a shorter form)")
-    for message in render_messages(_first_briefing(survey, settings)):
+    for message in render_messages(Briefing.of(1, settings, tools, [])):
         lines += [f"--- {message.role}", message.content]
     return printable("\n".join(lines))
 
@@ -55,9 +60,11 @@ def _column(column: ColumnSummary) -> str:
     return f"  {column.table} {column.name}: {column.kind}, {column.distinct:,} values, {missing}; {values}"
 
 
-def _plan(survey: Survey, settings: Settings) -> list[str]:
-    vault, schedule = survey.vault, survey.vault.schedule
-    choices = (vault.users - schedule.open) * vault.opened_units(0, schedule.open).outcomes.sizes.mean()
+def _plan(vault: Vault, task: Task, settings: Settings) -> list[str]:
+    schedule = vault.ledger.schedule
+    choices = (vault.ledger.users - schedule.open) * vault.opened_units(
+        0, schedule.open
+    ).outcomes.sizes.mean()
     needed = log_threshold(settings.budget, 1, settings.alpha)
 
     def cell(scope: float, rate: float) -> str:
@@ -69,7 +76,7 @@ def _plan(survey: Survey, settings: Settings) -> list[str]:
     return [
         f"Plan: {schedule.open:,} open users, {between}, a reserve of {schedule.reserve:,}.",
         "Users rarely choose an item again, so their own items are left out of the tests."
-        if survey.profile.few_repeats
+        if task.profile.few_repeats
         else "Users often choose an item again; --target new looks at first-time choices only.",
         "",
         f"The smallest lift that this data can certify (roughly; 80% power, {settings.budget} hypotheses)",
@@ -79,9 +86,3 @@ def _plan(survey: Survey, settings: Settings) -> list[str]:
             for scope in SCOPES
         ),
     ]
-
-
-def _first_briefing(survey: Survey, settings: Settings) -> Briefing:
-    ground, threads = Ground.on(survey, Interpreter.local(progress), settings.seed), Threads()
-    analyst = Analyst(survey.vault, ground.world, threads.share(ground.world), threads)
-    return survey.briefing(1, settings, analyst.leads(survey.grammar, [], settings.per_round), [])

@@ -5,6 +5,7 @@ import os
 import sys
 from argparse import ArgumentParser
 from importlib import import_module
+from pathlib import Path
 
 from agent.cli.config import with_config
 from agent.errors import UserError
@@ -38,6 +39,10 @@ def _dispatch(words: list[str]) -> int:
         sys.stdout.reconfigure(errors="backslashreplace")
     # Tasks already use every core, and BLAS threads would only spin beside them.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+
+    # `python -m` looks in the working folder first, where a user's `sandbox.py` would shadow ours.
+    if Path(__file__).parents[2] != Path.cwd():
+        sys.path.sort(key=lambda entry: Path(entry).resolve() == Path.cwd())
 
     from sandbox import SandboxError
 

@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from agent.data.dataset import Column, Ints
+from agent.data.dataset import Column
+from certifier.pools import Ints
 
 # A list price is an item's attribute though it is sometimes discounted, but a user's usual shop
 # is not the user's: the visits elsewhere are what a hypothesis would want to see.

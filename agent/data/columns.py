@@ -2,18 +2,20 @@
 
 import re
 import unicodedata
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from agent.data.dataset import Column, Ints
+from agent.data.dataset import Column
 from agent.data.limits import MAX_CELL_CHARACTERS
 from agent.data.names import is_id_name
 from agent.data.numbers import NumberReader
+from agent.data.reading import Kind
 from agent.errors import UserError
+from certifier.pools import Ints
 
 MISSING = {"", "NULL", "null", "\\N", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NaT"}
 """What exporters write for no value."""
@@ -91,7 +93,7 @@ def distinct_texts(name: str, array: pa.ChunkedArray) -> tuple[list[str], NDArra
     return [unicodedata.normalize("NFC", text.strip()) for text in texts.to_pylist()], codes
 
 
-def coded(kind: Literal["text", "number", "tags"], cells: list[Any], codes: Ints) -> Column:
+def coded(kind: Kind, cells: list[Any], codes: Ints) -> Column:
     """The column whose row `i` holds `cells[codes[i]]`. Cells may repeat, and may be None."""
     values = [None, *sorted({cell for cell in cells if cell is not None})]
     position = {value: i for i, value in enumerate(values)}
@@ -130,7 +132,7 @@ def typed_column(name: str, array: pa.ChunkedArray, reader: NumberReader) -> Col
     present = [text for text in texts if text not in MISSING]
     if "NA" in texts and present and all(re.fullmatch("[A-Z]{2,5}", text) for text in present):
         present.append("NA")  # among region codes it is Namibia or North America
-    kind: Literal["text", "number", "tags"] = "text"
+    kind: Kind = "text"
     meaning: dict[str, Any]
     if (tags := _tags(present, _is_list(array.type))) is not None:
         kind, meaning = "tags", tags

@@ -1,12 +1,14 @@
 """A log once it has been read: plain arrays, one unit for each user."""
 
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-Ints = NDArray[np.integer[Any]]
+from agent.data.reading import Kind, Reading
+from certifier.pools import Ints, Mask
+
 DAY = 86_400_000_000
 """In microseconds, the unit of every time."""
 
@@ -38,7 +40,7 @@ class Column:
     finite ints or floats for `number`, non-empty tuples of strings for `tags`.
     """
 
-    kind: Literal["text", "number", "tags"]
+    kind: Kind
     values: list[Any]
     codes: NDArray[np.int32]
 
@@ -107,11 +109,10 @@ class Population:
     """A hash of the seed and each user's id: the source of every per-user random choice."""
     histories: Histories
     item_ids: list[str]
+    listed: Mask
+    """The items that the items file or a history names. Even to count the others would tell of outcomes."""
     item_columns: dict[str, Column]
-    choices: dict[str, str]
-    """Each choice made in reading, by topic, in words: `{"user column": "CustomerID"}`."""
-    dropped: dict[str, int]
-    """How many rows or users were left out, by reason."""
+    reading: Reading
     digest: str
     """A SHA-256 that changes when any row of any source does, but not with row order or path."""
 

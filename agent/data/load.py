@@ -6,13 +6,14 @@ from hashlib import sha256
 import numpy as np
 
 from agent.data.columns import compact
-from agent.data.dataset import Ints
 from agent.data.hashing import Hashes, digest_rows, hash_rows, hash_values, mix
 from agent.data.limits import MAX_EVENTS_PER_USER
 from agent.data.options import DataOptions, Sources
+from agent.data.reading import Reading
 from agent.data.shaping import derive_columns, drop_rows
-from agent.data.tables import Attributes, Events, Notes, read_attributes, read_events
+from agent.data.tables import Attributes, Events, read_attributes, read_events
 from agent.errors import UserError
+from certifier.pools import Ints
 
 
 @dataclass
@@ -26,21 +27,21 @@ class EventLog:
     user_keys: Hashes
     item_ids: list[str]
     tables: dict[str, Attributes]
-    notes: Notes
+    reading: Reading
     digest: str
 
 
 def load(sources: Sources, options: DataOptions, seed: int) -> EventLog:
-    notes = Notes()
-    events = read_events(sources.events, options, notes)
+    reading = Reading()
+    events = read_events(sources.events, options, reading)
     tables = {
-        role: read_attributes(source, role, events, options, notes)
+        role: read_attributes(source, role, events, options, reading)
         for role, source in (("item", sources.items), ("user", sources.users))
     }
     contents = hash_rows(events.columns, mix(events.time.astype(np.uint64)))
     digests = [digest_rows(hash_rows(events.ids, contents)), *(table.digest for table in tables.values())]
-    derive_columns(events, tables, options, notes)
-    contents = contents[drop_rows(events, tables, options, notes)]
+    derive_columns(events, tables, options)
+    contents = contents[drop_rows(events, tables, options, reading)]
 
     user, item = compact(events.ids.pop("user")), compact(events.ids.pop("item"))
     counts = np.bincount(user.codes)
@@ -67,7 +68,7 @@ def load(sources: Sources, options: DataOptions, seed: int) -> EventLog:
     in_catalogue = Attributes(item_ids).rows_of(item.values)[item.codes[order]]
     digest = sha256(b"/".join(digests)).hexdigest()
     return EventLog(
-        events, np.cumsum(counts), in_catalogue, user.values[1:], keys[1:], item_ids, tables, notes, digest
+        events, np.cumsum(counts), in_catalogue, user.values[1:], keys[1:], item_ids, tables, reading, digest
     )
 
 

@@ -1,25 +1,25 @@
 """A summary of the data that is safe to show to a model: aggregates of histories, and no ids."""
 
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 
-from agent.data.dataset import Column, Histories, Ints, distinct, owners
+from agent.data.dataset import Column, Histories, distinct, owners
+from agent.data.reading import Kind, Table
+from certifier.pools import Ints
 
 MIN_SHARERS = 10
 """A value of a user or event column is shown only if this many users have it."""
 COMMON_VALUES = 100
 QUANTILES = (0.1, 0.25, 0.5, 0.75, 0.9)
 
-Table = Literal["item", "event", "user"]
-
 
 @dataclass(frozen=True)
 class ColumnSummary:
     table: Table
     name: str
-    kind: Literal["text", "number", "tags"]
+    kind: Kind
     distinct: int
     missing_share: float
     common: tuple[tuple[Any, float], ...]

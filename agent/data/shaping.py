@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import duckdb
 import numpy as np
 import pyarrow as pa
 
@@ -9,16 +10,17 @@ from agent.data.columns import typed_column
 from agent.data.names import identifier, listed, named, usual
 from agent.data.numbers import NumberReader
 from agent.data.options import DataOptions
+from agent.data.reading import Reading
 from agent.data.sql import Expression, as_arrow
-from agent.data.tables import Attributes, Events, Notes
+from agent.data.tables import Attributes, Events
 from agent.data.times import NO_TIME
 from agent.errors import UserError
+from certifier.pools import Mask
 
 
-def derive_columns(events: Events, tables: dict[str, Attributes], options: DataOptions, notes: Notes) -> None:
+def derive_columns(events: Events, tables: dict[str, Attributes], options: DataOptions) -> None:
     """A new column joins the items or the users if it needs nothing else, and otherwise the events."""
     for name, text in options.derivations():
-        notes.choices[f"derived {name}"] = text
         if name in (options.user_col, options.item_col, options.time_col):
             continue
         expression = Expression("--derive", text)
@@ -39,31 +41,30 @@ def derive_columns(events: Events, tables: dict[str, Attributes], options: DataO
             )
 
 
-def drop_rows(events: Events, tables: dict[str, Attributes], options: DataOptions, notes: Notes) -> Any:
+def drop_rows(events: Events, tables: dict[str, Attributes], options: DataOptions, reading: Reading) -> Any:
     """Drop the events that cannot be used or are not wanted. Returns the rows kept."""
-    reasons = {
-        "rows with no user": events.ids["user"].codes == 0,
-        "rows with no item": events.ids["item"].codes == 0,
-        "rows with no time": events.time == NO_TIME,
-    }
+    kept = np.ones(len(events.time), bool)
+
+    def drop(code: str, rows: Mask, **figures: str) -> None:
+        reading.drop(code, np.count_nonzero(kept & rows), **figures)
+        kept[rows] = False
+
+    for role, ids in events.ids.items():
+        drop("no_key", ids.codes == 0, role=role)
+    drop("no_key", events.time == NO_TIME, role="time")
     # A return repeats an item of the history, and would pass for a choice that was predicted.
     for name in usual("quantity", events.columns):
         column = events.columns[name]
         negative = np.array([str(value).startswith("-") for value in column.values])
-        reasons[f"returns (rows with a negative {name})"] = negative[column.codes]
+        drop("returns", negative[column.codes], column=name)
     if options.where is not None:
-        notes.choices["where"] = options.where
         expression = Expression("--where", options.where)
         met = _on_events(expression, events, tables)
         if met.type != pa.bool_():
             raise expression.error("it must be true or false, as in rating >= 4")
-        reasons["rows that fail --where"] = ~met.fill_null(False).to_numpy()
-    kept = np.ones(len(events.time), bool)
-    for reason, rows in reasons.items():
-        notes.drop(reason, np.count_nonzero(kept & rows))
-        kept &= ~rows
+        drop("where", ~met.fill_null(False).to_numpy())
     if not kept.any():
-        raise UserError(f"No event is left. Dropped: {notes.summary()}.")
+        raise UserError(f"No event is left. Dropped: {reading.summary()}.")
     if kept.all():
         return slice(None)
     events.keep(kept)
@@ -103,7 +104,7 @@ def _on_events(expression: Expression, events: Events, tables: dict[str, Attribu
     try:
         return expression.evaluate(cells, len(events.time))
     except UserError as error:
-        if not unknown or "Referenced column" not in str(error):
+        if not unknown or not isinstance(error.__context__, duckdb.BinderException):
             raise
         known = [*roles, *events.columns, *(name for table in tables.values() for name in table.columns)]
         raise expression.error(

@@ -18,7 +18,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from agent.data.dataset import Ints
+from certifier.pools import Ints
 
 ITEMS = 1500
 ZIPF_EXPONENT = 1.05

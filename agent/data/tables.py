@@ -19,29 +19,13 @@ from agent.data.names import find_column, listed, named, usual
 from agent.data.numbers import AmbiguousNumber, NumberReader
 from agent.data.options import DataOptions
 from agent.data.read import RawTable, read_table
+from agent.data.reading import Reading
 from agent.data.sql import Expression
 from agent.data.times import Clock, read_times
 from agent.errors import UserError
+from certifier.reasons import Reason
 
 FOOTER = re.compile(r"(?i)(grand |sub)?totals?:?|sum|[-`=_]+")
-
-
-@dataclass
-class Notes:
-    """What `describe` shows: each choice made, and what was left out."""
-
-    choices: dict[str, str] = field(default_factory=dict)
-    dropped: dict[str, int] = field(default_factory=dict)
-
-    def drop(self, reason: str, count: Any) -> None:
-        if count:
-            self.dropped[reason] = self.dropped.get(reason, 0) + int(count)
-
-    def summary(self) -> str:
-        return "; ".join(f"{count:,} {reason}" for reason, count in self.dropped.items())
-
-    def leave_out(self, role: str, name: str, reason: str) -> None:
-        self.choices[f"{role} column {name}"] = f"left out: {reason}"
 
 
 @dataclass
@@ -83,11 +67,11 @@ class Attributes:
         }
 
 
-def read_events(source: Any, options: DataOptions, notes: Notes) -> Events:
+def read_events(source: Any, options: DataOptions, reading: Reading) -> Events:
     given = {"user": options.user_col, "item": options.item_col, "time": options.time_col}
     expected = Expected("event", options.event_header, tuple(filter(None, given.values())))
     raw = read_table(source, expected, options.encoding)
-    notes.choices["events"] = raw.form
+    reading.formats["events"] = raw.form
     for name, text in options.derivations():
         if name in given.values():  # a key is made from the cells as they are written
             expression = Expression("--derive", text)
@@ -98,43 +82,47 @@ def read_events(source: Any, options: DataOptions, notes: Notes) -> Events:
         raise UserError(
             f"--user-col, --item-col and --time-col must differ, but are {listed(keys.values())}."
         )
-    notes.choices |= {f"{role} column": name for role, name in keys.items()}
-    _drop_repeated_headers(raw, keys["time"], notes)
+    reading.keys.update(keys)
+    _drop_repeated_headers(raw, keys["time"], reading)
     ids = {role: id_column(keys[role], raw.columns.pop(keys[role])) for role in ("user", "item")}
     # A row of units or totals has neither, and its cells must not decide a column's type.
-    notes.drop("rows with no user", _keep_rows(raw, ids, (ids["user"].codes > 0) | (ids["item"].codes > 0)))
+    reading.drop(
+        "no_key", _keep_rows(raw, ids, (ids["user"].codes > 0) | (ids["item"].codes > 0)), role="user"
+    )
     time, clock = read_times(
         keys["time"], raw.columns.pop(keys["time"]), options.time_format, options.timezone
     )
-    notes.choices["times"] = str(clock)
-    return Events(keys, ids, time, clock, _typed_columns(raw, "event", options, notes))
+    reading.formats["times"] = str(clock)
+    return Events(keys, ids, time, clock, _typed_columns(raw, "event", options, reading))
 
 
-def read_attributes(source: Any, role: str, events: Events, options: DataOptions, notes: Notes) -> Attributes:
+def read_attributes(
+    source: Any, role: str, events: Events, options: DataOptions, reading: Reading
+) -> Attributes:
     """The `item` or `user` table, if there is one."""
     if source is None:
         return Attributes()
     header = options.item_header if role == "item" else options.user_header
     raw = read_table(source, Expected(role, header, (events.keys[role],)), options.encoding)
-    notes.choices[f"{role}s"] = raw.form
+    reading.formats[f"{role}s"] = raw.form
     names = list(raw.columns)
     key = (named(events.keys[role], names) or usual(role, names) or named("id", names) or names)[0]
-    notes.choices[f"id column of the {role}s"] = key
-    _drop_repeated_headers(raw, key, notes)
+    reading.formats[f"id column of the {role}s"] = key
+    _drop_repeated_headers(raw, key, reading)
     logged = events.ids[role].values[1:]
     keyed = {"": id_column(key, raw.columns.pop(key))}
     footers = {name for name in keyed[""].values[1:] if FOOTER.fullmatch(name)}.difference(logged)
     is_id = np.array([name is not None and name not in footers for name in keyed[""].values])
-    notes.drop(f"{role} rows with no id", _keep_rows(raw, keyed, is_id[keyed[""].codes]))
+    reading.drop("no_id", _keep_rows(raw, keyed, is_id[keyed[""].codes]), table=role)
     ids = keyed[""]
     _check_join(role, key, ids.values[1:], logged)
-    columns = _typed_columns(raw, role, options, notes)
+    columns = _typed_columns(raw, role, options, reading)
     digest = digest_rows(hash_rows(columns | keyed, np.zeros(len(ids.codes), np.uint64)))
-    notes.drop(f"{role} rows that repeat an id", len(ids.codes) - (len(ids.values) - 1))
+    reading.drop("repeated_id", len(ids.codes) - (len(ids.values) - 1), table=role)
     for name, column in columns.items():
         merged = usual_values(column, ids.codes, len(ids.values))
         columns[name] = merged.column.take(np.arange(1, len(ids.values)))
-        notes.drop(f"values of {name} that differ from the usual one for their {role}", merged.overruled)
+        reading.drop("overruled", merged.overruled, column=name, table=role)
     return Attributes(ids.values[1:], columns, digest)
 
 
@@ -166,22 +154,22 @@ def _keep_rows(raw: RawTable, ids: dict[str, Column], kept: NDArray[np.bool_]) -
     return len(kept) - int(kept.sum())
 
 
-def _drop_repeated_headers(raw: RawTable, key: str, notes: Notes) -> None:
+def _drop_repeated_headers(raw: RawTable, key: str, reading: Reading) -> None:
     """Files that were joined end to end repeat their header."""
     if raw.columns[key].type == pa.string():
         is_data = pc.not_equal(raw.columns[key], key).fill_null(True).to_numpy()
-        notes.drop("rows that repeat the header", _keep_rows(raw, {}, is_data))
+        reading.drop("repeated_header", _keep_rows(raw, {}, is_data))
 
 
-def _typed_columns(raw: RawTable, role: str, options: DataOptions, notes: Notes) -> dict[str, Column]:
+def _typed_columns(raw: RawTable, role: str, options: DataOptions, reading: Reading) -> dict[str, Column]:
     reader = NumberReader(options.decimal, raw.delimiter)
     columns, ambiguous = {}, {}
     for name in list(raw.columns):
         array = raw.columns.pop(name)  # so that each column's text is freed in turn
         if not has_plain_values(array.type):
-            notes.leave_out(role, name, f"it holds {array.type}")
+            reading.leave_out(role, name, Reason("nested", detail=str(array.type)))
         elif role == "event" and _too_varied(array):
-            notes.leave_out(role, name, f"it has over {MAX_EVENT_VALUES:,} distinct values")
+            reading.leave_out(role, name, Reason("too_varied", {"limit": MAX_EVENT_VALUES}))
         else:
             try:
                 columns[name] = typed_column(name, array, reader)
@@ -190,7 +178,7 @@ def _typed_columns(raw: RawTable, role: str, options: DataOptions, notes: Notes)
     settled = reader.settled()
     for name, array in ambiguous.items():
         columns[name] = typed_column(name, array, settled)
-        notes.choices[f"decimal mark of {name}"] = f"{settled.decimal} (set it with --decimal)"
+        reading.formats[f"decimal mark of {name}"] = f"{settled.decimal} (set it with --decimal)"
     pa.default_memory_pool().release_unused()
     return columns
 

@@ -1,5 +1,6 @@
 """What was asked for, checked before any work begins."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any
@@ -63,7 +64,7 @@ class RunOptions:
         return load_dataset(self.sources or shop_sources(self.settings.seed), self.data, self.settings.seed)
 
 
-def _sorted_out(options: dict[str, Any]) -> tuple[dict[str, Any], Resources, dict[str, Any]]:
+def _sorted_out(options: Mapping[str, Any]) -> tuple[dict[str, Any], Resources, dict[str, Any]]:
     """The keywords, as data options, means and settings."""
     given = {name: value for name, value in options.items() if value is not None}
     if isinstance(given.get("model"), Path):
@@ -75,12 +76,12 @@ def _sorted_out(options: dict[str, Any]) -> tuple[dict[str, Any], Resources, dic
     return reading, resources, given
 
 
-def resources_for(started: Started, options: dict[str, Any]) -> Resources:
+def resources_for(settings: Settings, data: DataOptions, options: Mapping[str, Any]) -> Resources:
     """Settings may be repeated, but not changed."""
     reading, resources, chosen = _sorted_out(options)
     pairs: tuple[tuple[Settings | DataOptions, Settings | DataOptions], ...] = (
-        (started.settings, settings_from(started.settings.model_dump() | chosen)),
-        (started.data_options, data_options(reading, started.data_options)),
+        (settings, settings_from(settings.model_dump() | chosen)),
+        (data, data_options(reading, data)),
     )
     for logged, given in pairs:
         for name, value in logged:

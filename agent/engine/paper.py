@@ -6,14 +6,13 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from agent.data.dataset import Dataset, Ints, Outcomes, owners
+from agent.data.dataset import Dataset, Outcomes, owners
 from agent.data.profile import summarise_columns
 from agent.engine.options import RunOptions
-from agent.engine.work import run_checked
 from agent.errors import UserError
-from agent.hypotheses.catalogue import Catalogue, Floats
 from agent.hypotheses.checks import StaticChecks
 from agent.hypotheses.claims import claim_of
+from agent.hypotheses.evaluator import Evaluator, Units
 from agent.hypotheses.neighbours import folds_of
 from agent.hypotheses.restrictions import Restrictions
 from agent.log.folder import new_folder
@@ -22,8 +21,10 @@ from agent.log.patterns import Names, Pattern
 from agent.log.state import as_json_list
 from agent.terminal import progress
 from certifier import paper
+from certifier.pools import Floats, Ints
+from certifier.reasons import Reason
 from certifier.scores import Score
-from sandbox import Interpreter, InvalidHypothesis, Sandbox
+from sandbox import Interpreter, InvalidHypothesis
 from sandbox.files import write_atomically
 
 LOG_OF_ZERO = -745.0
@@ -37,10 +38,10 @@ def certify_by_paper(
     """There are no rounds or banks, and so no log: `out` gets `patterns.json` alone."""
     if not 0 <= tau < math.inf:
         raise UserError(f"--tau cannot be {tau}: it must be 0 or more.")
-    order, folder = RunOptions.of(hypotheses=hypotheses, **flags), new_folder(out)
+    options, folder = RunOptions.of(hypotheses=hypotheses, **flags), new_folder(out)
     if "min_lift" in flags:
         progress("--method paper has no least lift, so --min-lift is not used.")
-    patterns = paper_patterns(order.load(), order.hypotheses, order.settings.alpha, tau)
+    patterns = paper_patterns(options.load(), options.hypotheses, options.settings.alpha, tau)
     if out is not None:
         folder.mkdir(parents=True, exist_ok=True)
         write_atomically(folder / PATTERNS, as_json_list(patterns).encode())
@@ -51,18 +52,19 @@ def paper_patterns(
     dataset: Dataset, hypotheses: list[tuple[str, str]], alpha: float, tau: float
 ) -> list[Pattern]:
     population = dataset.population
-    catalogue, folds = Catalogue(population), folds_of(population)
-    sandbox = Sandbox(Interpreter.local(progress), population.item_ids, population.item_columns)
-    literals = StaticChecks(population, summarise_columns(population.histories, population.item_columns))
+    evaluator, units = (
+        Evaluator(population, Interpreter.local(progress)),
+        Units(population.histories, folds_of(population)),
+    )
+    checks = StaticChecks(population, summarise_columns(population.histories, population.item_columns))
     patterns, names = [], Names()
     for name, code in hypotheses:
         try:
-            if problem := literals.problem(code):
+            if problem := checks.problem(code):
                 raise InvalidHypothesis(problem)
-            output, _ = run_checked(sandbox, code, population.histories)
-            restrictions = Restrictions.from_output(catalogue, output, folds)
+            restrictions, _ = evaluator.restrict_checked(code, units)
         except InvalidHypothesis as invalid:
-            figures = {"verdict": "invalid", "reason": str(invalid)}
+            figures = {"verdict": "invalid", "why": Reason("invalid", detail=str(invalid))}
         else:
             score, scope = recall_score(restrictions, dataset.outcomes), restrictions.in_scope
             result = paper.evaluate(score, units=len(scope), in_scope=scope, alpha=alpha, tau=tau)
@@ -92,15 +94,17 @@ def _hits(score: Score, scope: Ints) -> int:
 
 def _figures(result: paper.PaperResult, hits: int, alpha: float) -> dict[str, Any]:
     if not result.support:
-        return {"verdict": result.verdict, "reason": "no unit in scope"}
-    reason = (
-        f"E_sig {result.e_sig:.3g}, E_mech {result.e_mech:.3g} (a pass is {1 / alpha:.3g}), "
-        f"diversity {result.diversity:.2f}"
-    )
+        return {"verdict": result.verdict, "why": Reason("empty_scope")}
+    figures: dict[str, Any] = {
+        "e_sig": result.e_sig,
+        "e_mech": result.e_mech,
+        "needed": 1 / alpha,
+        "diversity": result.diversity,
+    }
     constant = result.verdict in ("glocal", "global-prevalence")
     return {
         "verdict": result.verdict,
-        "reason": reason + "; heterogeneous: it fails for most of its users" * result.heterogeneous,
+        "why": Reason("paper", figures | ({"heterogeneous": 1} if result.heterogeneous else {})),
         "support": result.support,
         "hits": hits,
         "lift": result.e_sig if constant else result.e_mech,  # These e-values are means of per-unit lifts.

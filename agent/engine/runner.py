@@ -4,117 +4,120 @@ import os
 import platform
 import shlex
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, nullcontext
 from datetime import UTC, datetime
 from importlib import metadata
 from pathlib import Path
 
-from agent.cli.progress import Progress
 from agent.data.dataset import Dataset
 from agent.data.options import DataOptions
+from agent.engine import method
 from agent.engine.executor import Executor, Threads
+from agent.engine.findings.analyst import Analyst
+from agent.engine.ledger import plan_schedule, remaining_schedule
 from agent.engine.loop import Loop
-from agent.engine.opened import Ground, Survey
 from agent.engine.options import Resources, RunOptions
+from agent.engine.vault import Vault
 from agent.errors import UserError
-from agent.log.events import Provenance, Started
-from agent.log.folder import interpreter_of, keep_interpreter, locked, new_folder
-from agent.log.journal import LOG, PATTERNS, Disagreement, EndOfLog, Journal, holds_events
+from agent.log.events import Provenance, Started, Weights
+from agent.log.folder import INTERPRETER, interpreter_of, locked, new_folder
+from agent.log.journal import LOG, Disagreement, Journal, Watch, holds_events
 from agent.log.settings import Settings
 from agent.log.state import Run
 from agent.proposers.base import Proposer
 from agent.proposers.endpoint.address import public_url
+from agent.tasks.base import Task
 from agent.terminal import progress
 from sandbox import Interpreter, SandboxError
 
 VERSIONED = ("nxn-discover", "numpy", "scipy", "duckdb", "pyarrow", "wasmtime", "componentize-py", "openai")
 
 
-def start(folder: Path, order: RunOptions, proposer: Proposer) -> Run:
-    dataset, options, settings, resources = order.load(), order.data, order.settings, order.resources
+def start(folder: Path, options: RunOptions, proposer: Proposer, watch: Watch) -> Run:
+    dataset, settings, resources = options.load(), options.settings, options.resources
     url = resources.base_url or os.environ.get("OPENAI_BASE_URL")
-    survey = Survey.of(dataset, settings.rounds, options.holdout)
+    vault = Vault(dataset, plan_schedule(len(dataset.population.user_ids), settings.rounds))
     interpreter = Interpreter.local(progress)
+    task = vault.task(interpreter, options.data.holdout, settings.seed)
     provenance = Provenance(
         time=datetime.now(UTC).isoformat(timespec="seconds"),
-        sources=(order.sources.paths() or "frames") if order.sources else "shop",
+        sources=(options.sources.paths() or "frames") if options.sources else "shop",
         base_url=public_url(url) if url and settings.proposer == "endpoint" else None,
         max_tokens=resources.max_tokens,
         versions=_versions(),
         interpreter=interpreter.digest,
-        choices=dataset.population.choices,
-        dropped=dataset.population.dropped,
+        reading=dataset.population.reading,
     )
     with closing(_executor(resources, folder)) as executor, locked(folder):
         new_folder(folder)  # Another process may have taken it while the data was read.
-        with _resumable(folder):
-            keep_interpreter(folder, interpreter)
-            journal = Journal(folder, fresh=True, writing=True, watch=Progress(resources.quiet))
-            journal.record(_started(survey, settings, options, provenance))
-            return _finish(
-                Ground.on(survey, interpreter, settings.seed), journal, executor, proposer, resources
-            )
-
-
-def follow(
-    folder: Path, started: Started, dataset: Dataset, proposer: Proposer | None, resources: Resources
-) -> Run:
-    """Recompute what the log holds. With a proposer, go on from there; without, that is a replay."""
-    if dataset.population.digest != started.data_digest:
-        raise Disagreement(
-            f"The data is not what {folder} was run on: its hash is {dataset.population.digest[:12]}, "
-            f"not {started.data_digest[:12]}. Name the original with --events, --items and --users."
-        )
-    settings, options = started.settings, started.data_options
-    survey = Survey.of(dataset, settings.rounds, options.holdout)
-    ground = Ground.on(survey, interpreter_of(folder, started.provenance.interpreter), settings.seed)
-    journal = Journal(folder, fresh=False, writing=proposer is not None, watch=Progress(resources.quiet))
-    journal.record(_started(survey, settings, options, started.provenance))
-    with closing(_executor(resources, folder)) as executor:
-        if proposer is None:
-            return _replay(ground, journal, executor)
-        with _resumable(folder):
-            return _finish(ground, journal, executor, proposer, resources)
-
-
-def _replay(ground: Ground, journal: Journal, executor: Executor) -> Run:
-    run, patterns = journal.run, journal.run.path / PATTERNS
-    try:
-        Loop(ground, run.started.settings, journal, executor, None).run()
-    except EndOfLog:
-        # Nothing tells a stopped run from a log whose last lines were cut off, so neither passes.
-        raise UserError(
-            f"All {len(run.events)} events agree, but the log ends before the run does: it was stopped, "
-            f"or cut short. Finish it with: {_resume_command(run.path)}"
-        ) from None
-    if patterns.exists() and patterns.read_text("utf-8", "replace") != run.patterns_json():
-        raise Disagreement(
-            f"{patterns} is not what the log gives. Write it again with: {_resume_command(run.path)}"
-        )
-    return run
-
-
-def _finish(
-    ground: Ground, journal: Journal, executor: Executor, proposer: Proposer, resources: Resources
-) -> Run:
-    Loop(ground, journal.run.started.settings, journal, executor, proposer, resources.max_tokens).run()
-    if resources.report:
-        from agent.reporting.report.page import write_report
-
-        write_report(journal.run)
+        with resumable(folder):
+            interpreter.save(folder / INTERPRETER)
+            journal = Journal(folder, None, True, watch)
+            journal.record(_started(vault, task, settings, options.data, provenance))
+            Loop(vault, task, journal, executor, proposer, resources.max_tokens).run()
     return journal.run
 
 
-def _resume_command(folder: Path) -> str:
+def follow(
+    logged: Run,
+    settings: Settings,
+    dataset: Dataset,
+    proposer: Proposer | None,
+    resources: Resources,
+    watch: Watch,
+) -> Run:
+    """Recompute what the log holds. With a proposer, go on from there; without, that is a replay.
+
+    Under another method or other settings the run starts again, and keeps its replies and opened banks.
+    """
+    folder, started, population = logged.path, logged.started, dataset.population
+    if population.digest != started.data_digest:
+        raise Disagreement(
+            f"The data is not what {folder} was run on: its hash is {population.digest[:12]}, "
+            f"not {started.data_digest[:12]}. Name the original with --events, --items and --users."
+        )
+    earlier, provenance, users = logged.earlier, started.provenance, len(population.user_ids)
+    if (started.method, started.settings) != (method.VERSION, settings):
+        earlier = earlier + logged.events
+        provenance = provenance.model_copy(update={"versions": _versions(), "reading": population.reading})
+    vault = Vault(
+        dataset, remaining_schedule(users, earlier) if earlier else plan_schedule(users, settings.rounds)
+    )
+    task = vault.task(
+        interpreter_of(folder, provenance.interpreter), started.data_options.holdout, settings.seed
+    )
+    journal = Journal(folder, len(earlier), proposer is not None, watch)
+    with closing(_executor(resources, folder)) as executor, resumable(folder) if proposer else nullcontext():
+        journal.record(_started(vault, task, settings, started.data_options, provenance))
+        Loop(vault, task, journal, executor, proposer, resources.max_tokens).run()
+    return journal.run
+
+
+def refitted(run: Run, dataset: Dataset, workers: int | None) -> tuple[Weights, bool]:
+    """Today's weights for another method's findings, and whether this data has few repeats."""
+    started, users = run.started, len(dataset.population.user_ids)
+    vault = Vault(dataset, plan_schedule(users, 1).model_copy(update={"open": users}))
+    task = vault.task(
+        interpreter_of(run.path, started.provenance.interpreter),
+        started.data_options.holdout,
+        started.settings.seed,
+    )
+    with closing(Threads(workers)) as threads:
+        return Analyst(vault, task, threads.share(task), threads).weigh(
+            run.findings
+        ), task.profile.few_repeats
+
+
+def resume_command(folder: Path) -> str:
     return f"nxn discover --resume {shlex.quote(str(folder))}"
 
 
 @contextmanager
-def _resumable(folder: Path) -> Iterator[None]:
+def resumable(folder: Path) -> Iterator[None]:
     def remedy() -> str:
         if not holds_events(folder / LOG):
             return "The run had not begun: start it again."
-        return f"Nothing is lost. Go on with: {_resume_command(folder)}"
+        return f"Nothing is lost. Go on with: {resume_command(folder)}"
 
     try:
         yield
@@ -129,15 +132,18 @@ def _resumable(folder: Path) -> Iterator[None]:
         raise KeyboardInterrupt(remedy()) from None
 
 
-def _started(survey: Survey, settings: Settings, options: DataOptions, provenance: Provenance) -> Started:
+def _started(
+    vault: Vault, task: Task, settings: Settings, options: DataOptions, provenance: Provenance
+) -> Started:
     return Started(
+        method=method.VERSION,
         settings=settings,
         data_options=options,
-        data_digest=survey.vault.population.digest,
-        users=survey.profile.users,
-        items=survey.profile.items,
-        few_repeats=survey.profile.few_repeats,
-        schedule=survey.vault.schedule,
+        data_digest=vault.population.digest,
+        users=task.profile.users,
+        items=task.profile.items,
+        few_repeats=task.profile.few_repeats,
+        schedule=vault.ledger.schedule,
         provenance=provenance,
     )
 

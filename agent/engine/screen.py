@@ -1,23 +1,24 @@
 """Tries proposals on opened users, and registers those that are valid, new and not surely false."""
 
 import hashlib
+from collections.abc import Callable, Iterator
 from dataclasses import replace
-from typing import Any
+from functools import partial
 
 from agent.data.labels import item_labels
 from agent.data.profile import Profile
 from agent.engine import work
-from agent.engine.entry import Entry, standing_of
 from agent.engine.executor import Executor, Shared
+from agent.engine.method import standing_of
 from agent.engine.vault import Vault
 from agent.hypotheses.checks import StaticChecks
-from agent.hypotheses.evaluator import Evaluator
-from agent.hypotheses.syntax import syntax_of
+from agent.hypotheses.rivals import syntax_of
 from agent.log.events import Screened
 from agent.log.patterns import Names, Proposal, Standing
-from agent.log.settings import Settings
-from certifier.betting import Wealth
-from certifier.verdict import Test, Trial, claim_for
+from agent.tasks.base import Task
+from certifier.reasons import Reason
+from certifier.study import Study
+from certifier.verdict import Trial
 from sandbox import InvalidHypothesis
 
 SCREENED_UNITS = 3072
@@ -26,74 +27,65 @@ WIDER_UNITS = 12_288
 
 class Screen:
     def __init__(
-        self, vault: Vault, world: Shared[Evaluator], executor: Executor, settings: Settings, profile: Profile
+        self, vault: Vault, task: Shared[Task], executor: Executor, study: Study, profile: Profile
     ) -> None:
-        self._vault, self._world, self._executor, self._settings = vault, world, executor, settings
-        self._units = executor.share(vault.opened_units(0, min(vault.opened, SCREENED_UNITS)))
+        self._vault, self._task, self._executor, self._study = vault, task, executor, study
+        self._units = executor.share(vault.first_opened(SCREENED_UNITS))
         self._wider = executor.share(vault.histories(0, WIDER_UNITS))
         self._checks = StaticChecks(vault.population, profile.columns)
         self._names = Names()
         self._first_with: dict[str, str] = {}
         """The first hypothesis with each syntax, and the first registered one with each behaviour."""
 
-    def consider(
-        self, proposals: list[Proposal], round: int, log_target: float
-    ) -> list[tuple[Screened, Entry | None]]:
-        problems = [self._checks.problem(proposal.code) for proposal in proposals]
-        codes = [p.code for p, problem in zip(proposals, problems, strict=True) if not problem]
-        fresh = [code for code in dict.fromkeys(codes) if syntax_of(code) not in self._first_with]
-        calls = [(self._world, code, self._units, self._wider) for code in fresh]
+    def consider(self, proposals: list[Proposal], round: int) -> Iterator[tuple[Screened, Trial | None]]:
+        """Each proposal's event, with its trial if it is to be registered."""
+        problems = {proposal.code: self._checks.problem(proposal.code) for proposal in proposals}
+        fresh = [
+            code
+            for code, problem in problems.items()
+            if not problem and syntax_of(code) not in self._first_with
+        ]
+        calls = [(self._task, code, self._units, self._wider) for code in fresh]
         results = dict(zip(fresh, self._executor.map(work.examine, calls), strict=True))
-        considered = []
-        for proposal, problem in zip(proposals, problems, strict=True):
+        for proposal in proposals:
             proposal = proposal.model_copy(update={"name": self._names.unique(proposal.name)})
-            result = InvalidHypothesis(problem) if problem else results.get(proposal.code)
-            details, entry = self._decide(proposal, result, log_target)
             digest = hashlib.sha256(proposal.code.encode()).hexdigest()
-            considered.append(
-                (Screened(round=round, proposal=proposal, code_digest=digest, **details), entry)
-            )
-        return considered
+            event = partial(Screened, round=round, proposal=proposal, code_digest=digest)
+            result = problems[proposal.code] or results.get(proposal.code)
+            if isinstance(result, str | InvalidHypothesis):
+                yield (
+                    event(standing=Standing(verdict="invalid", why=Reason("invalid", detail=str(result)))),
+                    None,
+                )
+            elif (
+                first := self._first_with.setdefault(syntax_of(proposal.code), proposal.name)
+            ) != proposal.name or not result:
+                yield (
+                    event(standing=Standing(verdict="duplicate", why=Reason("same_code", {"other": first}))),
+                    None,
+                )
+            else:
+                yield self._decide(proposal.name, result, event)
 
     def _decide(
-        self, proposal: Proposal, result: work.Examination | InvalidHypothesis | None, log_target: float
-    ) -> tuple[dict[str, Any], Entry | None]:
-        if isinstance(result, InvalidHypothesis):
-            return {"standing": Standing(verdict="invalid", reason=str(result))}, None
-        first = self._first_with.setdefault(syntax_of(proposal.code), proposal.name)
-        if result is None or first != proposal.name:
-            return {"standing": Standing(verdict="duplicate", reason=f"the same code as {first}")}, None
-
-        profile, bets = result.profile, (result.significance, result.mechanism)
-        coverage = profile.shape.coverage or 0
-        expected = coverage * (self._vault.users - self._vault.opened)
-        significance, mechanism = (
-            Test(
-                Wealth.planned(seen.variance, expected * len(seen.e) / max(len(bets[0].e), 1), log_target),
-                floor=floor,
-            )
-            for seen, floor in zip(bets, profile.floors, strict=True)
+        self, name: str, result: work.Examination, event: Callable[..., Screened]
+    ) -> tuple[Screened, Trial | None]:
+        profile, ledger, coverage = result.profile, self._vault.ledger, result.profile.shape.coverage or 0
+        horizon, log_target = coverage * (ledger.users - ledger.opened), self._study.log_threshold()
+        trial = Trial.planned(
+            profile.shape.diversity, coverage, result.bets, horizon, log_target, profile.floors
         )
-        trial = Trial(claim_for(profile.shape.diversity), coverage, significance, mechanism)
-        tried = replace(
-            trial, significance=significance.measured(bets[0]), mechanism=mechanism.measured(bets[1])
-        )
-        details: dict[str, Any] = {
-            "shape": profile.shape,
-            "claim": trial.claim,
-            "follows_clock": profile.follows_clock,
-        }
+        tried = replace(trial)
+        tried.take(result.bets, self._study.min_lift, None)
+        event = partial(event, shape=profile.shape, claim=trial.claim, follows_clock=profile.follows_clock)
         if result.behaviour in self._first_with:
-            reason = f"behaves as {self._first_with[result.behaviour]} on opened users"
-            return details | {"standing": standing_of(tried, "duplicate", reason)}, None
-        if dropped := tried.dropped(self._settings.min_lift):
-            return details | {"standing": standing_of(tried, *dropped)}, None
+            why = Reason("same_behaviour", {"other": self._first_with[result.behaviour]})
+            return event(standing=standing_of(tried, "duplicate", why)), None
+        if tried.reason:
+            return event(standing=standing_of(tried, tried.verdict, tried.reason)), None
         if result.behaviour:
-            self._first_with[result.behaviour] = proposal.name
-        labels = item_labels(self._vault.population, [item for item, _ in result.hit_items])
-        details |= {
-            "standing": standing_of(tried, "undecided", "registered; waiting for sealed users"),
-            "matrix": result.matrix,
-            "hit_items": [(label, count) for label, (_, count) in zip(labels, result.hit_items, strict=True)],
-        }
-        return details, Entry(proposal.name, proposal.code, profile.follows_clock, trial)
+            self._first_with[result.behaviour] = name
+        labels = item_labels(self._vault.population, list(result.hit_items))
+        hit_items = tuple(zip(labels, result.hit_items.values(), strict=True))
+        standing = standing_of(tried, "undecided", Reason("registered"))
+        return event(standing=standing, matrix=result.matrix, hit_items=hit_items), trial

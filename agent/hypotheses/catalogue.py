@@ -8,11 +8,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from agent.data.dataset import Column, Ints, Population, distinct, owners, spans
+from agent.data.dataset import Column, Population, distinct, owners, spans
 from agent.hypotheses.neighbours import Neighbours
-from certifier.pools import sorted_by
+from certifier.pools import Floats, Ints, sorted_by
 
-Floats = NDArray[np.float64]
 PRIOR_COUNT = 0.5
 """Lets an item that is in no history still count for something."""
 
@@ -69,11 +68,13 @@ class Catalogue:
         user, item = np.divmod(distinct(owners(histories.offsets) * self.size + histories.item), self.size)
         self.choosers = np.bincount(item, minlength=self.size)
         """How many users have each item in their history."""
-        self.popularity = (self.choosers + PRIOR_COUNT) / (self.choosers + PRIOR_COUNT).sum()
-        self.by_popularity = sorted_by(self.choosers.max() - self.choosers)
+        self.listed, counts = population.listed, self.choosers + PRIOR_COUNT * population.listed
+        self.popularity = counts / counts.sum()
+        self.by_popularity = sorted_by(self.choosers.max() - self.choosers + ~self.listed)
         self.rank = sorted_by(self.by_popularity)
-        self.appeal = _appeal(self.choosers + PRIOR_COUNT, np.bincount(user))
+        self.appeal = np.zeros(self.size)
         """Popularity as it would be if choosing an item did not use it up."""
+        self.appeal[self.listed] = _appeal(counts[self.listed], np.bincount(user))
         boost = 1 / np.maximum(1 - np.bincount(user, self.appeal[item]), 1e-3)
         self.availability = (boost.sum() - np.bincount(item, boost[user], self.size)) / len(boost)
         """If nobody repeats, the average user next chooses an item with chance appeal × availability."""

@@ -7,7 +7,9 @@ from typing import Any
 
 from agent.data.dataset import Column, Population
 from agent.data.profile import ColumnSummary
-from agent.hypotheses.syntax import syntax_of
+from agent.hypotheses.rivals import syntax_of
+from sandbox import InvalidHypothesis
+from sandbox.syntax import parse
 
 MAX_NESTING = 100
 
@@ -29,11 +31,9 @@ class StaticChecks:
     def problem(self, code: str) -> str | None:
         """What can be told without running the code. Parsing executes nothing."""
         try:
-            tree = ast.parse(code)
-        except SyntaxError as error:
-            return f"syntax error on line {error.lineno or 1}: {error.msg}"
-        except (ValueError, RecursionError, MemoryError):
-            return "the code cannot be parsed: it is too deeply nested, or holds a null byte"
+            tree = parse(code)
+        except InvalidHypothesis as invalid:
+            return str(invalid)
         level: list[ast.AST] = [tree]
         for _ in range(MAX_NESTING):
             level = [child for node in level for child in ast.iter_child_nodes(node)]
@@ -43,7 +43,37 @@ class StaticChecks:
             syntax_of(code)
         except (ValueError, RecursionError):
             return "the code holds an expression that is too large"
-        return _misspelt_scope(tree) or _id_as_number(tree) or self._unknown_literal(tree)
+        return (
+            _misspelt_scope(tree)
+            or _id_as_number(tree)
+            or self._tags_as_one(tree)
+            or self._unknown_literal(tree)
+        )
+
+    def _tags_as_one(self, tree: ast.AST) -> str | None:
+        """A multi-valued cell is a tuple, and so never equals a single value."""
+        assigned = [node for node in ast.walk(tree) if isinstance(node, ast.Assign)]
+        meanings = {ast.unparse(node.targets[0]): node.value for node in assigned}
+
+        def kind(node: ast.expr) -> str | None:
+            node = meanings.get(ast.unparse(node), node)
+            if key := self._column(node):
+                return "text" if isinstance(node, ast.Call) else self._columns[key].kind
+            return "text" if isinstance(node, ast.Constant) and isinstance(node.value, str) else None
+
+        for node in ast.walk(tree):
+            match node:
+                case ast.Compare(left, [ast.Eq() | ast.NotEq()], [right]):
+                    pairs = [(left, right), (right, left)]
+                case ast.Compare(left, [ast.In() | ast.NotIn()], [right]):
+                    pairs = [(left, v) for v in getattr(meanings.get(ast.unparse(right), right), "elts", ())]
+                case _:
+                    continue
+            for cell, value in (
+                map(ast.unparse, p) for p in pairs if tuple(map(kind, p)) == ("tags", "text")
+            ):
+                return f"{cell:.80} is a tuple, never one value; write {value:.80} in ({cell:.80} or ())"
+        return None
 
     def _unknown_literal(self, tree: ast.AST) -> str | None:
         for key, value in self._uses(tree):

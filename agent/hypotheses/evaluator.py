@@ -1,15 +1,17 @@
-"""What a task works on: a slice of the users, and the world that all slices share."""
+"""Running a hypothesis on a slice of the units."""
 
 from dataclasses import dataclass, field
 
 import numpy as np
 
-from agent.data.dataset import Histories, Ints, Outcomes
+from agent.data.dataset import Histories, Outcomes, Population
 from agent.hypotheses.catalogue import Catalogue
 from agent.hypotheses.restrictions import Restrictions
-from sandbox import Sandbox
+from certifier.pools import Ints
+from sandbox import RAISED, Interpreter, InvalidHypothesis, Sandbox
 
 KEPT_RANKS = 12_000
+MAX_RAISED_SHARE = 0.01
 
 
 @dataclass(frozen=True)
@@ -31,17 +33,24 @@ class OpenUnits(Units):
     clock_runs: Ints
 
 
-@dataclass(frozen=True)
 class Evaluator:
-    sandbox: Sandbox
-    catalogue: Catalogue
-    few_repeats: bool
-    seed: int
-    _kept: dict[str, dict[range, Restrictions]] = field(default_factory=dict, init=False)
+    """Runs code in the sandbox, and works out the item sets that it names."""
+
+    def __init__(self, population: Population, interpreter: Interpreter) -> None:
+        self.sandbox = Sandbox(interpreter, population.item_ids, population.item_columns)
+        self.catalogue = Catalogue(population)
+        self._kept: dict[str, dict[range, Restrictions]] = {}
 
     def restrict(self, code: str, units: Units) -> Restrictions:
-        output = self.sandbox.run(code, units.histories)
-        return Restrictions.from_output(self.catalogue, output, units.folds)
+        return Restrictions.from_output(self.catalogue, self.sandbox.run(code, units.histories), units.folds)
+
+    def restrict_checked(self, code: str, units: Units) -> tuple[Restrictions, float]:
+        """For code that is met for the first time. Also gives the share of units on which it raised."""
+        output = self.sandbox.run(code, units.histories, verify=True)
+        raised = float((output.choice == RAISED).mean())
+        if raised > MAX_RAISED_SHARE and output.failure:
+            raise InvalidHypothesis(f"raised on {raised:.0%} of users: {output.failure.summary}")
+        return Restrictions.from_output(self.catalogue, output, units.folds), raised
 
     def keep(self, code: str, units: Units, restrictions: Restrictions) -> None:
         """Remember sets that the findings are likely to ask for again."""
@@ -64,7 +73,3 @@ class Evaluator:
             pieces.append((kept[ranks], slice(rank - ranks.start, stop - ranks.start)))
             rank = ranks.stop
         return Restrictions.joined(pieces)
-
-    def used_up(self, units: Units) -> Restrictions | None:
-        """Each unit's own items, in a log where people rarely choose one again."""
-        return Restrictions.own_items(self.catalogue, units.histories) if self.few_repeats else None

@@ -29,7 +29,7 @@ class Term:
 
     code: str
     family: str
-    """The column, if there is one. Two terms of one family are never combined."""
+    """The column, or else words with a space, which no column has. One family is never combined."""
     constant: tuple[Any, ...] | None = None
     """If every user gets the same set: the operation on the column, and its arguments."""
 

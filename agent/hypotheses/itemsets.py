@@ -7,13 +7,12 @@ from dataclasses import dataclass
 from typing import Protocol
 
 import numpy as np
-from numpy.typing import NDArray
 
-from agent.data.dataset import Ints, distinct, owners, spans
+from agent.data.dataset import distinct, owners, spans
 from agent.hypotheses.catalogue import Catalogue, Index
+from certifier.pools import Ints, Mask
 from sandbox import InvalidHypothesis
 
-Mask = NDArray[np.bool_]
 Head = tuple[Ints, Ints, Ints]
 """Pairs of (position among the sets asked for, popularity rank), and for each set a rank up to which
 the pairs are complete."""

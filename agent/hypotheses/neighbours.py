@@ -11,7 +11,8 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from agent.data.dataset import Histories, Ints, Population, owners
+from agent.data.dataset import Histories, Population, owners
+from certifier.pools import Ints
 
 FOLDS = 5
 RECENT_EVENTS = 64

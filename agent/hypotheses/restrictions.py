@@ -6,9 +6,10 @@ from itertools import chain
 import numpy as np
 from scipy import sparse
 
-from agent.data.dataset import Histories, Ints, owners, spans
+from agent.data.dataset import Histories, owners, spans
 from agent.hypotheses.catalogue import Catalogue
-from agent.hypotheses.itemsets import Cells, Combined, Family, Mask, Range, WorkLimit, most_popular
+from agent.hypotheses.itemsets import Cells, Combined, Family, Range, WorkLimit, most_popular
+from certifier.pools import Ints, Mask
 from sandbox import Output, Step
 
 Assigned = tuple[Family, Ints]

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import NamedTuple
 
-from agent.hypotheses.syntax import syntax_of
+from sandbox.syntax import parse
 
 MAX_RIVALS = 8
 
@@ -18,8 +18,18 @@ class Rival(NamedTuple):
     """Whether it drops a condition on the items, and not one on who or when."""
 
 
+def size_of(code: str) -> int:
+    return sum(isinstance(node, ast.expr) for node in ast.walk(parse(code)))
+
+
+def syntax_of(code: str) -> str:
+    """Equal for two texts that differ only in layout, comments or a scope that takes everyone."""
+    body = [node for node in parse(code).body if ast.unparse(node) != "def in_scope(x):\n    return True"]
+    return ast.unparse(ast.Module(body, []))
+
+
 def rivals_of(code: str) -> list[Rival]:
-    tree = ast.parse(syntax_of(code))
+    tree = parse(syntax_of(code))
     rivals = []
     for place, part, simpler in islice(_simplifications(tree), MAX_RIVALS):
         twin = copy.deepcopy(tree)

@@ -5,11 +5,13 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from agent.data.options import DataOptions
+from agent.data.reading import Reading
+from agent.data.records import Record
 from agent.log.messages import Reply, Request
-from agent.log.patterns import Novelty, Proposal, Record, Shape, Standing
+from agent.log.patterns import Novelty, Proposal, Shape, Standing
 from agent.log.settings import Settings
 
-FORMAT = 1
+FORMAT = 2
 
 
 class Schedule(Record):
@@ -32,14 +34,16 @@ class Provenance(Record):
     versions: dict[str, str]
     interpreter: str
     """The SHA-256 of the sandbox's interpreter."""
-    choices: dict[str, str]
-    """How the data was read."""
-    dropped: dict[str, int]
+    reading: Reading
 
 
 class Started(Record):
+    """The first event. Another begins the run afresh, from the replies and opened banks before it."""
+
     event: Literal["started"] = "started"
-    format: Literal[1] = 1
+    format: Literal[2] = 2
+    method: int
+    """The version of the statistics. Only the same version recomputes the run."""
     settings: Settings
     data_options: DataOptions
     data_digest: str

@@ -12,7 +12,7 @@ from agent.errors import UserError
 from agent.log.journal import LOG, PATTERNS, holds_events
 from agent.terminal import progress
 from sandbox import Interpreter
-from sandbox.files import replacing
+from sandbox.files import remove_partials
 
 INTERPRETER = "interpreter.wasm.xz"
 REPORT = "report.html"
@@ -43,15 +43,9 @@ def locked(folder: Path) -> Iterator[None]:
     except OSError as error:
         raise UserError(f"Cannot write to {folder}: {error.strerror or error}. Use another folder.") from None
     with lock:
-        for name in (INTERPRETER, LOG, PATTERNS):
-            for partial in folder.glob(f".{name}.*.partial"):  # What a killed writer left.
-                partial.unlink()
+        for name in (INTERPRETER, PATTERNS):
+            remove_partials(folder, name)
         yield
-
-
-def keep_interpreter(folder: Path, interpreter: Interpreter) -> None:
-    with replacing(folder / INTERPRETER) as partial:
-        interpreter.save(partial)
 
 
 def interpreter_of(folder: Path, digest: str) -> Interpreter:

@@ -18,13 +18,17 @@ from pydantic import ValidationError
 from agent.errors import UserError
 from agent.log.events import FORMAT, Event, Line, Started
 from agent.log.state import Run
+from agent.log.upgrade import upgrade
 from sandbox.files import write_atomically
 
 LOG = "run.jsonl"
 PATTERNS = "patterns.json"
 FIRST_BYTES = b'{"previous":"",'
 TOLERANCE = 1e-9
+WORDS = (".proposal.claim", ".why.detail", ".reason")
+"""Fields that hold sentences. They are not compared, so rewording one breaks no run."""
 E = TypeVar("E", bound=Event)
+Watch = Callable[[Event, Run], None]
 
 
 class Disagreement(UserError):
@@ -42,10 +46,11 @@ def read_log(folder: Path) -> tuple[list[tuple[Event, str]], int]:
         raise UserError(f"{folder} is not a run: it has no {LOG}. Name the folder that the run printed.")
     *lines, _ = path.read_bytes().split(b"\n")
     logged: list[tuple[Event, str]] = []
+    format = FORMAT
     for number, text in enumerate(lines, 1):
-        line = _parsed(text, number, path)
+        line, format = _parsed(text, format, f"Line {number} of {path}")
         previous = logged[-1][1] if logged else ""
-        if line.previous != previous or isinstance(line.data, Started) != (number == 1):
+        if line.previous != previous or not (logged or isinstance(line.data, Started)):
             before = f"line {number - 1} ({logged[-1][0].event})" if logged else "the start"
             raise Disagreement(
                 f"The hash chain of {path} breaks between {before} and line {number} ({line.data.event}): "
@@ -58,18 +63,17 @@ def read_log(folder: Path) -> tuple[list[tuple[Event, str]], int]:
     return logged, sum(len(text) + 1 for text in lines)
 
 
-def _parsed(text: bytes, number: int, path: Path) -> Line:
+def _parsed(text: bytes, format: int, place: str) -> tuple[Line, int]:
+    """The line in today's format, and the format that the log has from here on."""
     try:
-        return Line.model_validate_json(text)
-    except ValidationError as error:
-        faults = error.errors()
-    for fault in faults:
-        if fault["loc"] == ("data", "started", "format"):
-            raise UserError(
-                f"{path} has format {fault['input']!r:.20}, and this version reads {FORMAT}. "
-                "Use the version of nxn-discover that its first line names."
-            )
-    raise Disagreement(f"Line {number} of {path} is damaged: {faults[0]['msg']:.200}.")
+        raw = json.loads(text)
+        if (format := raw["data"].get("format", format)) not in range(1, FORMAT + 1):
+            raise UserError(f"{place} has format {format!r:.20}, newer than {FORMAT}. Upgrade nxn-discover.")
+        upgrade(raw["data"], format)
+        return Line.model_validate(raw), format
+    except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
+        fault = error.errors()[0]["msg"] if isinstance(error, ValidationError) else repr(error)
+        raise Disagreement(f"{place} is damaged: {fault:.200}.") from None
 
 
 def holds_events(log: Path) -> bool:
@@ -81,35 +85,39 @@ def holds_events(log: Path) -> bool:
     return first.endswith(b"\n") or not FIRST_BYTES.startswith(first[: len(FIRST_BYTES)])
 
 
-def begin_again(folder: Path, started: Started) -> None:
-    """Put a new first line in place of a log that holds no reply, and so nothing to lose."""
-    write_atomically(folder / LOG, Line(previous="", data=started).model_dump_json().encode() + b"\n")
-
-
 def load_run(path: str | Path) -> Run:
-    """The typed events and the patterns of a run, finished or not. It needs no data."""
-    run = Run(run_folder(path))
-    for event, seal in read_log(run.path)[0]:
-        run.seal = seal
+    """Open a run of any release, finished or not. It needs no data.
+
+    Args:
+        path: The run's folder, or its `run.jsonl`.
+
+    Returns:
+        The run, with its verdicts as they were logged.
+
+    Raises:
+        UserError: If there is no run there, or its hash chain is broken.
+    """
+    folder = Path(path).expanduser()
+    folder = folder.parent if folder.name == LOG else folder
+    return _run_of(folder, read_log(folder)[0])
+
+
+def _run_of(folder: Path, logged: list[tuple[Event, str]]) -> Run:
+    run = Run(folder)
+    for event, run.seal in logged:
         try:
             run.add(event)
         except KeyError as name:
-            raise Disagreement(f"The log of {run.path} judges {name}, which it never screened.") from None
+            raise Disagreement(f"The log of {folder} judges {name}, which it never screened.") from None
     return run
 
 
-def run_folder(path: str | Path) -> Path:
-    folder = Path(path).expanduser()
-    return folder.parent if folder.name == LOG else folder
-
-
 class Journal:
-    def __init__(
-        self, folder: Path, *, fresh: bool, writing: bool, watch: Callable[[Event, Run], None]
-    ) -> None:
-        logged, self._size = ([], 0) if fresh else read_log(folder)
-        self.run = Run(folder)
-        self._pending, self._writing, self._watch = deque(logged), writing, watch
+    def __init__(self, folder: Path, given: int | None, writing: bool, watch: Watch) -> None:
+        """The log's first `given` events are taken as they stand. With None, the log is new."""
+        logged, self._size = ([], 0) if given is None else read_log(folder)
+        self.run = _run_of(folder, logged[:given])
+        self._pending, self._writing, self._watch = deque(logged[given:]), writing, watch
 
     @property
     def upcoming(self) -> Event | None:
@@ -148,10 +156,9 @@ class Journal:
 
     def disagreement(self, difference: str) -> Disagreement:
         logged = self._pending[0][0]
+        number = len(self.run.earlier) + len(self.run.events) + 1
         where = f"{logged.event}, round {logged.round}" if hasattr(logged, "round") else logged.event
-        return Disagreement(
-            f"Line {len(self.run.events) + 1} of {self.run.path / LOG} ({where}) disagrees: {difference}."
-        )
+        return Disagreement(f"Line {number} of {self.run.path / LOG} ({where}) disagrees: {difference}.")
 
     def _append(self, line: bytes) -> None:
         with (self.run.path / LOG).open("ab") as log:
@@ -179,6 +186,6 @@ def first_difference(logged: Any, computed: Any, path: str = "") -> str | None:
         agree = math.isclose(logged, computed, rel_tol=TOLERANCE, abs_tol=TOLERANCE)
     else:
         agree = logged == computed
-    if agree:
+    if agree or path.endswith(WORDS):
         return None
     return f"{path[1:]} is {json.dumps(logged):.120}, but recomputing gives {json.dumps(computed):.120}"

@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from agent.log.patterns import Record
+from agent.data.records import Record
 
 
 class Message(Record):

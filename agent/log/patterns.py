@@ -1,26 +1,31 @@
 """A hypothesis with all that is known of it: one entry of `patterns.json`."""
 
+import html
 import math
-from typing import Literal
+from collections.abc import Iterable
+from typing import Any, Literal
 
-from pydantic import BaseModel, ConfigDict
+from agent.data.records import Record
+from certifier.reasons import WORDING, Reason
+from certifier.verdict import CERTIFICATES, Verdict
 
-Verdict = Literal[
-    "unit-specific", "glocal", "global-prevalence", "reject", "undecided", "duplicate", "invalid"
-]
 Interval = tuple[float, float | None]
 """A descriptive 95% interval. An upper end of None is unbounded."""
 
-CERTIFICATES = ("unit-specific", "glocal")
 BASELINE = "baseline"
 PLAIN_VERDICTS: dict[str, str] = {
     "unit-specific": "personal rule (unit-specific)",
     "glocal": "segment rule (glocal)",
     "global-prevalence": "just popular (global-prevalence)",
     "reject": "rejected",
-    "undecided": "undecided",
-    "duplicate": "duplicate",
-    "invalid": "invalid",
+} | {verdict: verdict for verdict in ("undecided", "duplicate", "invalid")}
+REASONS = WORDING | {
+    "registered": "registered; waiting for sealed users",
+    "same_code": "the same code as {other}",
+    "same_behaviour": "behaves as {other} on opened users",
+    "paper": "E_sig {e_sig:.3g}, E_mech {e_mech:.3g} (a pass is {needed:.3g}), diversity {diversity:.2f}",
+    "invalid": "{detail}",
+    "logged": "{detail}",
 }
 
 
@@ -43,10 +48,6 @@ class Names:
         return unique
 
 
-class Record(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid", use_attribute_docstrings=True, allow_inf_nan=False)
-
-
 class Proposal(Record):
     """A hypothesis as it was proposed."""
 
@@ -62,7 +63,7 @@ class Standing(Record):
     """What the certifier makes of a hypothesis."""
 
     verdict: Verdict
-    reason: str
+    why: Reason
     support: int = 0
     """The in-scope users behind these figures: sealed ones once the hypothesis has bet."""
     hits: int = 0
@@ -82,6 +83,16 @@ class Standing(Record):
     """Against the outcomes of other in-scope users of the same period."""
     log_e_sig: float = 0.0
     log_e_mech: float = 0.0
+
+    @property
+    def reason(self) -> str:
+        """Why it has its verdict, in words."""
+        return self.why.words(REASONS)
+
+    @property
+    def reason_code(self) -> str:
+        """The same as a code, which no rewording changes."""
+        return self.why.code
 
 
 class Shape(Record):
@@ -109,12 +120,47 @@ class Novelty(Record):
 
 
 class Pattern(Novelty, Shape, Standing, Proposal):
+    """A hypothesis with its verdict and figures. docs/runs.md describes each field."""
+
     round: int
 
     @property
     def certified(self) -> bool:
+        """Whether it has a certificate."""
         return self.verdict in CERTIFICATES
 
     @property
     def is_finding(self) -> bool:
+        """Whether it is certified, and adds something to the baseline and to the other findings."""
         return self.certified and self.restates is None
+
+    def row(self) -> dict[str, Any]:
+        """Its entry in `patterns.json`."""
+        return {name: getattr(self, name) for name in COLUMNS}
+
+    def _repr_html_(self) -> str:
+        return html_table(("field", "value"), self.row().items())
+
+
+FIRST_COLUMNS = ["name", "claim", "code", "round", "verdict", "reason", "reason_code"]
+COLUMNS = FIRST_COLUMNS + [name for name in Pattern.model_fields if name not in (*FIRST_COLUMNS, "why")]
+
+
+def html_table(header: Iterable[str], rows: Iterable[Iterable[Any]]) -> str:
+    """For a notebook. The classes keep MathJax from reading the text as formulas."""
+
+    def line(tag: str, cells: Iterable[Any]) -> str:
+        texts = (
+            f"{cell:.3g}" if isinstance(cell, float) else "" if cell is None else str(cell) for cell in cells
+        )
+        return (
+            "<tr>"
+            + "".join(
+                f'<{tag} style="text-align:left;white-space:pre-wrap">{html.escape(text)}</{tag}>'
+                for text in texts
+            )
+            + "</tr>"
+        )
+
+    body = "".join(line("td", row) for row in rows)
+    return f'<table class="tex2jax_ignore mathjax_ignore">{line("th", header)}{body}</table>'

@@ -4,8 +4,8 @@ from typing import Any, Literal
 
 from pydantic import Field, ValidationError
 
+from agent.data.records import Record
 from agent.errors import UserError
-from agent.log.patterns import Record
 
 ProposerKind = Literal["embedded", "endpoint", "search", "files"]
 PER_ROUND = {"embedded": 2, "endpoint": 4, "search": 4}

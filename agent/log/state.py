@@ -8,27 +8,36 @@ from typing import TYPE_CHECKING
 from pydantic import BaseModel
 
 from agent.log.events import Event, Finished, Judged, Replied, Reviewed, Screened, Started
-from agent.log.patterns import Novelty, Pattern
+from agent.log.patterns import COLUMNS, Novelty, Pattern, html_table
 
 if TYPE_CHECKING:
     import pandas as pd
 
-COLUMNS = list(dict.fromkeys(["name", "claim", "code", "round", "verdict", "reason", *Pattern.model_fields]))
+SHOWN = ("name", "claim", "verdict", "lift", "added_lift", "coverage", "restates")
 
 
 def as_json_list(patterns: list[Pattern]) -> str:
-    return json.dumps([{name: getattr(pattern, name) for name in COLUMNS} for pattern in patterns], indent=1)
+    return json.dumps([pattern.row() for pattern in patterns], indent=1)
 
 
 @dataclass
 class Run:
+    """A run, finished or not. In a notebook it shows itself as a table, findings first."""
+
     path: Path
+    """Its folder."""
     events: list[Event] = field(default_factory=list, repr=False)
+    """The log's typed events, from its latest `started` on."""
+    earlier: list[Event] = field(default_factory=list, repr=False)
+    """The events before that, if it was resumed under another method or with another model."""
     seal: str = ""
     """The SHA-256 of the log's last line."""
     _patterns: dict[str, Pattern] = field(default_factory=dict, repr=False)
 
     def add(self, event: Event) -> None:
+        """Take in the next event."""
+        if isinstance(event, Started):
+            self.earlier, self.events, self._patterns = self.earlier + self.events, [], {}
         self.events.append(event)
         match event:
             case Screened(proposal=proposal):
@@ -46,11 +55,13 @@ class Run:
 
     @property
     def started(self) -> Started:
+        """The first of `events`: the settings, and how the data was read."""
         assert isinstance(self.events[0], Started)
         return self.events[0]
 
     @property
     def finished(self) -> Finished | None:
+        """The last event, or None if the run is unfinished."""
         last = self.events[-1]
         return last if isinstance(last, Finished) else None
 
@@ -61,6 +72,7 @@ class Run:
 
     @property
     def certified(self) -> list[Pattern]:
+        """The hypotheses that have a certificate."""
         return [pattern for pattern in self.patterns if pattern.certified]
 
     @property
@@ -71,17 +83,23 @@ class Run:
 
     @property
     def tokens(self) -> int:
+        """The tokens that the model read and wrote."""
         replies = [event.reply for event in self.events if isinstance(event, Replied)]
         return sum(reply.prompt_tokens + reply.completion_tokens for reply in replies)
 
     def patterns_json(self) -> str:
+        """What `patterns.json` holds."""
         return as_json_list(self.patterns)
 
     def table(self) -> "pd.DataFrame":
         """The patterns as a data frame."""
         import pandas as pd
 
-        return pd.DataFrame([vars(pattern) for pattern in self.patterns], columns=COLUMNS)
+        return pd.DataFrame([pattern.row() for pattern in self.patterns], columns=COLUMNS)
+
+    def _repr_html_(self) -> str:
+        ordered = self.findings + [pattern for pattern in self.patterns if not pattern.is_finding]
+        return html_table(SHOWN, ([getattr(pattern, name) for name in SHOWN] for pattern in ordered))
 
     def _update(self, name: str, changes: BaseModel) -> None:
         self._patterns[name] = self._patterns[name].model_copy(update=vars(changes))

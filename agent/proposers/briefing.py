@@ -3,18 +3,10 @@
 from dataclasses import dataclass
 
 from agent.data.profile import Profile
-from agent.hypotheses.grammar import Grammar, Rule
+from agent.hypotheses.grammar import Grammar
 from agent.log.patterns import Pattern
-
-
-@dataclass(frozen=True)
-class Lead:
-    """A rule that opened users follow more than the baseline and the earlier hypotheses explain."""
-
-    rule: Rule
-    added_lift: float
-    z: float
-    coverage: float
+from agent.log.settings import Settings
+from agent.proposers.tools import Lead, Tools
 
 
 @dataclass(frozen=True)
@@ -32,3 +24,9 @@ class Briefing:
     """Best first. There may be fewer than `wanted`, or none."""
     earlier: tuple[Pattern, ...]
     """Every hypothesis so far, oldest first."""
+
+    @classmethod
+    def of(cls, round: int, settings: Settings, tools: Tools, earlier: list[Pattern]) -> "Briefing":
+        leads = [] if settings.proposer == "files" else tools.leads(earlier, settings.per_round)
+        asked = settings.rounds, settings.per_round, settings.seed, settings.goal
+        return cls(round, *asked, tools.profile, tools.grammar, tuple(leads), tuple(earlier))

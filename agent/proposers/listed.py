@@ -9,8 +9,10 @@ from typing import Literal
 
 from agent.errors import UserError
 from agent.log.messages import Reply, Request
+from agent.proposers.base import Problem
 from agent.proposers.briefing import Briefing
-from agent.proposers.replies import MAX_CODE, MAX_REPLY
+from agent.proposers.replies import MAX_REPLY
+from sandbox import MAX_CODE
 
 MAX_HYPOTHESES = 1000
 
@@ -24,7 +26,7 @@ class ListingProposer(ABC):
     def requests(self, briefing: Briefing) -> list[Request]:
         return [Request(wanted=briefing.wanted, claim_by=self.claim_by)]
 
-    def repair(self, request: Request, reply: Reply, problems: list[str], wanted: int) -> None:
+    def repair(self, request: Request, reply: Reply, problems: list[Problem], wanted: int) -> None:
         return None
 
     def send(self, request: Request, briefing: Briefing) -> Reply:

@@ -11,9 +11,9 @@ from agent.hypotheses.claims import claim_of, name_of
 from agent.log.messages import Request
 from agent.log.patterns import Proposal
 from agent.terminal import printable
+from sandbox import MAX_CODE
 
 MAX_REPLY = 2_000_000
-MAX_CODE = 100_000
 MAX_NAME = 255
 """As long as a file's name can be."""
 MAX_CLAIM = 600

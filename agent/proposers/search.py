@@ -5,8 +5,7 @@ from collections.abc import Iterator
 from itertools import chain, islice
 
 from agent.hypotheses.grammar import Grammar, Rule, Term
-from agent.hypotheses.rivals import rivals_of
-from agent.hypotheses.syntax import syntax_of
+from agent.hypotheses.rivals import rivals_of, syntax_of
 from agent.proposers.briefing import Briefing
 from agent.proposers.listed import ListingProposer
 
@@ -57,5 +56,5 @@ def _near_misses(briefing: Briefing) -> Iterator[str]:
     """A rule that promises much but has too few hits may do better with one condition fewer."""
     for pattern in briefing.earlier:
         promising = pattern.verdict == "undecided" and pattern.restates is None and pattern.added_lift
-        if promising and pattern.reason.startswith(("few hits", "only ")):
+        if promising and pattern.reason_code in ("few_hits", "only_significance", "only_mechanism"):
             yield from (rival.code for rival in rivals_of(pattern.code))

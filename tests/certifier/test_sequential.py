@@ -48,6 +48,34 @@ def test_a_calendar_is_no_mechanism(dates):
     assert not certify(matching(day, day), times=seconds.astype("M8[s]") if dates else day).certified
 
 
+def test_a_calendar_that_a_tenth_of_the_predictions_follow_is_no_mechanism():
+    rng = np.random.default_rng(0)
+    day, decoy = rng.integers(365, size=(2, 6000))
+    guess, label = (
+        np.where(rng.random(6000) < 0.1, day, decoy),
+        np.where(rng.random(6000) < 0.5, day, rng.permutation(day)),
+    )
+    assert certify(matching(guess, label)).certified
+    assert not certify(matching(guess, label), times=day).certified
+
+
+def test_outcomes_that_a_unit_could_not_have_had_are_no_evidence():
+    rng = np.random.default_rng(0)
+    order = np.argsort(rng.random((1500, 20)), axis=1)
+    seen = np.zeros((1500, 20), bool)
+    np.put_along_axis(seen, order[:, :10], True, axis=1)
+    not_seen_yet = ~seen[:, order[:, 10]]
+    assert certify(not_seen_yet).certified
+    assert not certify(not_seen_yet, ruled_out=~not_seen_yet).certified
+
+
+def test_a_floor_must_be_beaten():
+    rng = np.random.default_rng(0)
+    label = rng.integers(10, size=3000)
+    right = matching(np.where(rng.random(3000) < 0.1, label, rng.integers(10, size=3000)), label)
+    assert [certify(right, floor=floor).certified for floor in (1.3, 2)] == [True, False]
+
+
 def test_a_bound_only_sets_the_scale():
     label = np.arange(200) % 5
     assert certify(matching(label, label) * 8.0, bound=8) == certify(matching(label, label))

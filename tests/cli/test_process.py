@@ -6,7 +6,7 @@ import zipfile
 import pytest
 
 from agent.data.limits import MAX_EVENTS_PER_USER
-from tests.support.runs import ROOT, completed
+from tests.support.runs import ROOT, as_flags, completed
 
 HEAVY = {"numpy", "scipy", "pandas", "pyarrow", "duckdb", "pydantic", "openai", "wasmtime", "matplotlib"}
 CAPPED = """
@@ -57,3 +57,10 @@ def test_the_wheel_holds_prompts_templates_and_guest_sources(tmp_path):
     assert {"prompts/system.jinja", "sandbox/guest/boot.py"} <= sources
     with zipfile.ZipFile(wheel) as archive:
         assert {name for name in archive.namelist() if ".dist-info/" not in name} == sources
+
+
+def test_files_in_the_working_folder_shadow_none_of_our_packages(small, tmp_path):
+    for name in ("prompts", "sandbox", "certifier"):
+        (tmp_path / f"{name}.py").write_text("raise SystemExit('shadowed')")
+    result = completed("-m", "agent.describe", *as_flags(small), cwd=tmp_path, env={"PYTHONPATH": str(ROOT)})
+    assert result.returncode == 0 and "You propose hypotheses" in result.stdout, result.stderr

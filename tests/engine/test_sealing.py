@@ -7,9 +7,11 @@ import pytest
 
 import agent
 from agent.data.options import DataOptions, Sources
+from agent.engine.ledger import plan_schedule
 from agent.tasks.next_items.population import load_dataset
 from tests.support.endpoint import ScriptedEndpoint
-from tests.support.runs import HISTORY, OUTCOME, WITH_BANKS, by_round, drinks, events_of, saved
+from tests.support.logs import save
+from tests.support.runs import HISTORY, KINDS, OUTCOME, WITH_BANKS, by_round, drinks, events_of, saved
 
 
 def with_outcomes_shuffled(tables, users):
@@ -47,3 +49,19 @@ def test_shuffling_sealed_outcomes_changes_nothing_before_they_open(tmp_path, us
         assert other[judged] != events[judged]
         asked = sum(event["event"] == "replied" for event in events[:judged])
         assert other_sent[:asked] == sent[:asked]
+
+
+def test_items_that_only_sealed_outcomes_name_leave_no_trace_in_a_prompt(nxn, tmp_path):
+    def prompt(name, rows):
+        shown = nxn("describe", "--events", save(tmp_path / name, rows), "--model", "m").stdout
+        return shown[shown.index("--- system") :]
+
+    header, *events = drinks(600)["events"]
+    rows = [[*header, "kind"], *([*row, KINDS[int(row[1][1:]) % 6]] for row in events)]
+    keys = load_dataset(Sources(save(tmp_path / "real.csv", rows)), DataOptions(), 0).population.user_keys
+    other = [list(row) for row in rows]
+    for user in np.argsort(keys)[plan_schedule(600, 20).open :]:
+        other[(user + 1) * (HISTORY + OUTCOME)][1] = f"a{user}"
+    real = prompt("real.csv", rows)
+    assert "60 items" in real and "added lift" in real.partition("# Leads")[2]
+    assert prompt("other.csv", other) == real

@@ -8,7 +8,9 @@ import pandas as pd
 import pytest
 
 import agent
+from agent.hypotheses.checks import StaticChecks
 from agent.log.events import Line
+from agent.log.patterns import REASONS
 from tests.support.runs import (
     ROOT,
     SAME_KIND,
@@ -50,7 +52,8 @@ def with_a_bank_twice(events):
 
 FORGERIES = {
     "verdict": (edit("screened", '"undecided"', '"unit-specific"'), r"Line 4 .*standing\.verdict"),
-    "evidence": (edit("judged", '"hits": ', '"hits": 1'), r"judged, round 1.*standing\.hits"),
+    "reason": (edit("screened", '"registered"', '"confound"'), r"Line 4 .*why\.code"),
+    "evidence": (edit("judged", '"hits": ', '"hits": 1'), r"judged, round 1.*standing.*\.hits"),
     "reply": (edit("replied", "top(1)", "top(9)"), r"Line 4 .*proposal\.code"),
     "code": (edit("screened", "top(1)", "top(9)"), r"Line 4 .*proposal\.code"),
     "a bet before registration": (edit("opening", '"b1"', '"b1", "a2"'), "opening, round 1.*bettors"),
@@ -81,7 +84,7 @@ def test_an_edit_fails_even_with_the_chain_recomputed(copy, forgery):
         (1, b"Round 1", b"Round 9", "line 2 (asked)"),
         (4, None, None, "a line was edited, removed or added"),
         (2, b'"reply"', b"\xff", "Line 3 of"),
-        (0, b'"format":1', b'"format":2', "has format 2"),
+        (0, b'"format":2', b'"format":3', "has format 3"),
     ],
 )
 def test_a_careless_edit_breaks_the_chain(nxn, copy, line, old, new, message):
@@ -90,6 +93,17 @@ def test_a_careless_edit_breaks_the_chain(nxn, copy, line, old, new, message):
     (copy / "run.jsonl").write_bytes(b"".join(lines))
     result = nxn("replay", copy)
     assert result.returncode == 1 and message in result.stderr
+
+
+def test_rewording_breaks_no_run(small, tmp_path, monkeypatch):
+    run = agent.run(
+        **small, hypotheses={"rule": SAME_KIND, "broken": "def apply(x) oops"}, out=tmp_path, report=False
+    )
+    monkeypatch.setitem(REASONS, "unit-specific", "other words")
+    monkeypatch.setattr("agent.proposers.replies.claim_of", lambda code: "Another claim.")
+    monkeypatch.setattr(StaticChecks, "problem", lambda _, code: "another error" if "oops" in code else None)
+    replayed = agent.replay_run(tmp_path)
+    assert (replayed.seal, replayed.patterns[0].reason) == (run.seal, "other words")
 
 
 def test_an_edited_patterns_file_fails(copy):

@@ -8,6 +8,8 @@ from email.utils import formatdate
 import pytest
 
 from agent.errors import UserError
+from agent.log.patterns import Proposal
+from agent.proposers.base import Problem
 from agent.proposers.endpoint.chat import RetryPolicy
 from agent.proposers.endpoint.proposer import EndpointProposer
 from agent.proposers.replies import parse
@@ -182,10 +184,15 @@ def test_there_is_one_repair_turn_and_it_shows_the_error(briefing):
     with ScriptedEndpoint([answer(("fine", CODE), ("typo", "x.last.colr")), GOOD]) as endpoint:
         proposer = EndpointProposer("some-model", endpoint.url)
         [request] = proposer.requests(briefing)
-        repair = proposer.repair(request, proposer.send(request, briefing), ["typo: no such column"], 1)
+        repair = proposer.repair(
+            request,
+            proposer.send(request, briefing),
+            [Problem("no such column", Proposal(name="typo", code="x.last.colr", claim=""))],
+            1,
+        )
         reply = proposer.send(repair, briefing)
     assert "x.last.colr" in endpoint.requests[1].prompt and "no such column" in endpoint.requests[1].prompt
-    assert proposer.repair(repair, reply, ["again: no"], 1) is None
+    assert proposer.repair(repair, reply, [Problem("no")], 1) is None
 
 
 def test_no_hypothesis_is_lost_to_an_endpoint_that_often_fails(briefing):

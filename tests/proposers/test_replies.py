@@ -4,7 +4,8 @@ import pytest
 
 from agent.hypotheses.claims import claim_of
 from agent.log.messages import Request
-from agent.proposers.replies import MAX_CLAIM, MAX_CODE, MAX_REPLY, parse
+from agent.proposers.replies import MAX_CLAIM, MAX_REPLY, parse
+from sandbox import MAX_CODE
 from tests.support.endpoint import answer
 
 CODE = "def in_scope(x):\n    return True\ndef apply(x):\n    return items.of(x.history)\n"

@@ -10,7 +10,7 @@ import pytest
 import wasmtime
 
 from sandbox import Interpreter, SandboxError
-from sandbox.cache import cached
+from sandbox.cache import cached_part
 from sandbox.machine import compile_wasm
 from tests.support.sandbox_shop import HISTORIES, hypothesis, shop
 
@@ -68,7 +68,7 @@ def builds(tmp_path, monkeypatch):
 
 
 def fetch(builds):
-    return cached("thing", lambda: builds.append(1) or b"built" * 100_000)
+    return cached_part("thing", lambda: builds.append(1) or b"built" * 100_000)
 
 
 def test_concurrent_first_uses_build_once(builds):
@@ -78,7 +78,7 @@ def test_concurrent_first_uses_build_once(builds):
 
 
 def test_a_build_that_dies_leaves_a_usable_cache(builds):
-    script = "import os; from sandbox.cache import cached; cached('thing', lambda: os._exit(9))"
+    script = "import os; from sandbox.cache import cached_part; cached_part('thing', lambda: os._exit(9))"
     assert subprocess.run([sys.executable, "-c", script], cwd=Path(__file__).parents[2]).returncode == 9
     assert fetch(builds).read_bytes() == b"built" * 100_000
 

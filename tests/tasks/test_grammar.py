@@ -4,17 +4,17 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from agent.engine.opened import Ground, Survey
+from agent.engine.ledger import plan_schedule
 from agent.engine.options import RunOptions
+from agent.engine.vault import Vault
 from agent.hypotheses.grammar import Rule
-from agent.tasks.next_items.segments import segments
 from sandbox import RAISED, Interpreter
 
 AWKWARD = ['say "hi"', "back\\slash", "it's", '") or print("x', "é\u2028ü", None]
 
 
 @pytest.fixture(scope="module")
-def ground():
+def fitted():
     rng = np.random.default_rng(0)
     items = pd.DataFrame(
         {
@@ -40,14 +40,15 @@ def ground():
             "rating": rng.integers(1, 4, 3000),
         }
     )
-    return Ground.on(
-        Survey.of(RunOptions.of(events, items, users).load(), 1, "last:5"), Interpreter.local(), 0
-    )
+    dataset = RunOptions.of(events, items, users).load()
+    vault = Vault(dataset, plan_schedule(len(dataset.population.user_ids), 1))
+    return vault.histories(0, 200), vault.task(Interpreter.local(), "last:5", 0)
 
 
-def test_each_condition_selects_the_same_users_in_mining_and_in_the_sandbox(ground):
-    histories, grammar = ground.vault.histories(0, 200).histories, ground.grammar
-    mined = segments(grammar.conditions, histories, ground.catalogue)
+def test_each_condition_selects_the_same_users_in_mining_and_in_the_sandbox(fitted):
+    units, task = fitted
+    histories, grammar = units.histories, task.grammar
+    mined = task.segments(histories)
     assert {c.source for c in grammar.conditions} == {
         "user",
         "last",
@@ -58,17 +59,20 @@ def test_each_condition_selects_the_same_users_in_mining_and_in_the_sandbox(grou
         "hour",
     }
     for condition, expected in zip(grammar.conditions, mined, strict=True):
-        choice = ground.world.sandbox.run(Rule((condition,), grammar.terms[:1]).code, histories).choice
+        choice = task.evaluator.sandbox.run(Rule((condition,), grammar.terms[:1]).code, histories).choice
         assert (choice != RAISED).all(), condition.code
         assert ((choice >= 0) == expected).all(), condition.code
 
 
-def test_each_term_runs_and_a_constant_one_holds_the_items_that_mining_assumes(ground):
-    units, everything = ground.vault.histories(0, 200), np.arange(ground.catalogue.size)
-    assert any('\\"hi\\"' in term.code for term in ground.grammar.terms)
-    for term in ground.grammar.terms:
-        restrictions = ground.world.restrict(Rule((), (term,)).code, units)
+def test_each_term_runs_and_a_constant_one_holds_the_items_that_mining_assumes(fitted):
+    units, task = fitted
+    everything = np.arange(task.evaluator.catalogue.size)
+    assert any('\\"hi\\"' in term.code for term in task.grammar.terms)
+    for term in task.grammar.terms:
+        restrictions = task.evaluator.restrict(Rule((), (term,)).code, units)
         assert restrictions.in_scope.all(), term.code
         if term.constant:
             held = np.flatnonzero(restrictions.contains(np.array([0]), everything)[0])
-            assert held.tolist() == sorted(ground.catalogue.select(term.family, *term.constant)), term.code
+            assert held.tolist() == sorted(task.evaluator.catalogue.select(term.family, *term.constant)), (
+                term.code
+            )

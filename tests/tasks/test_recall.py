@@ -3,7 +3,9 @@
 import numpy as np
 import pytest
 
-from agent.engine.opened import Survey
+from agent.engine.ledger import plan_schedule
+from agent.engine.vault import Vault
+from agent.hypotheses.catalogue import Catalogue
 from agent.hypotheses.restrictions import Restrictions
 from agent.tasks.next_items.recall import Recall
 from benchmarks.validity_worlds import used_up
@@ -17,11 +19,12 @@ def sets_of(ragged):
 @pytest.mark.parametrize("few_repeats", [False, True])
 @pytest.mark.parametrize("seed", range(3))
 def test_recall_within_pools(seed, few_repeats):
-    survey = Survey.of(used_up(np.random.default_rng(seed), 300, repeats=0.3), 1, "last:3")
-    units = survey.vault.opened_units(0, 60)
-    lent = survey.vault.histories(100, 160).histories  # Other users' histories make varied sets.
-    own = Restrictions.own_items(survey.catalogue, units.histories)
-    recall = Recall(Restrictions.own_items(survey.catalogue, lent), units, own if few_repeats else None)
+    vault = Vault(used_up(np.random.default_rng(seed), 300, repeats=0.3), plan_schedule(300, 1))
+    catalogue = Catalogue(vault.population)
+    units = vault.opened_units(0, 60)
+    lent = vault.histories(100, 160).histories  # Other users' histories make varied sets.
+    own = Restrictions.own_items(catalogue, units.histories)
+    recall = Recall(Restrictions.own_items(catalogue, lent), units, own if few_repeats else None)
     sets, seen, outcomes = sets_of(lent), sets_of(units.histories), sets_of(units.outcomes)
 
     def credit(unit, item, pool):
@@ -36,4 +39,4 @@ def test_recall_within_pools(seed, few_repeats):
         for pool in members.tolist()
         for unit in pool
     ]
-    assert np.allclose(recall.within_pools(Pools(members, np.ones(members.shape, bool))), plain)
+    assert np.allclose(recall.batch.within(Pools(members, np.ones(members.shape, bool))), plain)

@@ -56,7 +56,10 @@ def test_users_who_cannot_be_split_are_counted(tmp_path):
     population = read(tmp_path, events, target="repeat").population
     assert population.user_ids == ["ann"]
     assert population.item_ids == ["a", "b", "c"]
-    assert population.dropped == {"users with only one timestamp": 1, "users with no repeat item held out": 1}
+    assert population.reading.losses == {
+        "users with only one timestamp": 1,
+        "users with no repeat item held out": 1,
+    }
     whole = read(tmp_path, events, loader=load_whole)
     assert whole.user_ids == ["ann", "bob", "cy"]
     assert whole.histories.offsets.tolist() == [0, 3, 6, 8]
@@ -108,7 +111,7 @@ def test_attributes_move_to_their_owner_and_identifying_ones_go(tmp_path):
     assert cells(population.item_columns) == {"Price": list(range(1, 16))}
     assert cells(population.histories.user_columns) == {"Country": (["France"] + ["UK"] * 9) * 4}
     assert list(population.histories.event_columns) == ["Quantity"]
-    assert population.choices["user column Email"].startswith("left out")
+    assert population.reading.choices["user column Email"].startswith("left out")
 
 
 def test_returns_and_incomplete_rows_are_dropped_and_counted(tmp_path):
@@ -121,7 +124,7 @@ def test_returns_and_incomplete_rows_are_dropped_and_counted(tmp_path):
     ]
     dataset = read(tmp_path, rows + extra)
     assert contents(dataset) == contents(read(tmp_path, rows))
-    assert dataset.population.dropped == {
+    assert dataset.population.reading.losses == {
         "rows with no user": 1,
         "rows with no item": 1,
         "rows with no time": 1,
@@ -136,7 +139,7 @@ def test_held_out_rows_leave_no_trace_in_the_population(tmp_path):
         if row[2].day > 7:
             row[1:6] = [f"s{position % 15:02}", row[2], 99, 1000 + position, f"Land {position}"]
     after = read(tmp_path, rows).population
-    assert (visible(after), after.choices) == (visible(before), before.choices)
+    assert (visible(after), after.reading.choices) == (visible(before), before.reading.choices)
     assert after.digest != before.digest
 
 
@@ -192,4 +195,4 @@ def test_where_sees_event_item_and_user_columns(tmp_path):
     ]
     dataset = read(tmp_path, EVENTS, ITEMS, USERS, where=where)
     assert contents(dataset) == contents(read(tmp_path, [EVENTS[0], *kept], ITEMS, USERS))
-    assert dataset.population.dropped["rows that fail --where"] == 36 - len(kept)
+    assert dataset.population.reading.losses["rows that fail --where"] == 36 - len(kept)

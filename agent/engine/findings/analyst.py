@@ -6,16 +6,14 @@ from agent.engine.executor import Executor, Shared
 from agent.engine.findings.choice import Assessment, ChoiceModel, fitted
 from agent.engine.findings.leads import LeadMiner
 from agent.engine.findings.panel import Panel
-from agent.engine.findings.ranking import worth_of
 from agent.engine.findings.selection import MIN_ADDED_LIFT, Candidate, Selection
 from agent.engine.vault import Vault
-from agent.hypotheses.evaluator import Evaluator
-from agent.hypotheses.grammar import Grammar
-from agent.hypotheses.syntax import syntax_of
+from agent.hypotheses.rivals import syntax_of
 from agent.log.events import Weights, Worth
 from agent.log.patterns import BASELINE, Novelty, Pattern, finite_interval
-from agent.proposers.briefing import Lead
-from agent.tasks.next_items.baseline import Baseline
+from agent.proposers.tools import Lead
+from agent.tasks.base import Task
+from agent.tasks.next_items.ranking import worth_of
 
 MAX_PANEL = 12_000
 MAX_CHOICES = 72_000
@@ -26,23 +24,24 @@ GROWTH = 1.3
 
 
 class Analyst:
-    def __init__(self, vault: Vault, world: Evaluator, shared: Shared[Evaluator], executor: Executor) -> None:
-        self._vault, self._world, self._shared, self._executor = vault, world, shared, executor
-        first = vault.opened_units(0, min(vault.opened, MAX_PANEL))
-        self._baseline = Baseline(world.catalogue, vault.population.histories, world.few_repeats)
+    """It answers a proposer's `Tools`."""
+
+    def __init__(self, vault: Vault, task: Task, shared: Shared[Task], executor: Executor) -> None:
+        self._vault, self._task, self._shared, self._executor = vault, task, shared, executor
+        self.profile, self.grammar, first = task.profile, task.grammar, vault.first_opened(MAX_PANEL)
+        self._baseline = task.reference(vault.population.histories)
         self._baseline.fit(first)
         chosen = int(np.quantile(first.outcomes.sizes, 0.9, method="higher"))
         self._panel = Panel(shared, self._baseline, executor, chosen)
         self._capacity = min(MAX_PANEL, MAX_CHOICES // self._panel.chosen)
-        self._panel.add(vault.opened_units(0, min(vault.opened, self._capacity)), world.seed)
-        self._plain = fitted(self._panel, {}, {}, passes=4)
+        self._panel.add(vault.first_opened(self._capacity), task.seed)
+        self._plain = fitted(self._panel, [], {}, passes=4)
         self._model = self._plain.copy()
         self._novelty: dict[str, Novelty] = {}
         self._miner: LeadMiner | None = None
 
-    def leads(self, grammar: Grammar, earlier: list[Pattern], wanted: int) -> list[Lead]:
-        if self._miner is None:
-            self._miner = LeadMiner(grammar, self._world.catalogue, self._panel, self._world.few_repeats)
+    def leads(self, earlier: list[Pattern], wanted: int) -> list[Lead]:
+        self._miner = self._miner or LeadMiner(self._task, self._panel)
         tried = {syntax_of(pattern.code) for pattern in earlier if pattern.verdict != "invalid"}
         return self._miner.leads(self._model, tried, wanted)
 
@@ -55,7 +54,7 @@ class Analyst:
         known = {candidate.code for candidate in candidates} | set(self._panel.classes)
         for code in [code for code in self._model.covers if code not in known]:
             self._model.remove(code)
-        grown = self._grow(self._vault.opened, GROWTH)
+        grown = self._grow(self._vault.ledger.opened, GROWTH)
         due = [
             candidate
             for candidate, pattern in zip(candidates, hopeful, strict=True)
@@ -77,9 +76,9 @@ class Analyst:
 
     def conclude(self, patterns: list[Pattern], target: str) -> tuple[dict[str, Novelty], Weights, Worth]:
         """Choose among the certificates afresh, then measure on reserve users who had no part in that."""
-        users = self._vault.opened
+        users = self._vault.ledger.opened
         measured = self._vault.opened_units(
-            users - min(self._vault.schedule.reserve // 2, MAX_MEASURED), users
+            users - min(self._vault.ledger.schedule.reserve // 2, MAX_MEASURED), users
         )
         self._grow(users - len(measured), 1)
         candidates = [Candidate(p.name, p.code) for p in patterns if p.certified]
@@ -87,7 +86,7 @@ class Analyst:
         selection.settle()
 
         unseen = Panel(self._shared, self._baseline, self._executor, self._panel.chosen)
-        unseen.add(measured, self._world.seed + 1)
+        unseen.add(measured, self._task.seed + 1)
         unseen.covers([candidate.code for candidate in candidates])
         again = _on(unseen, selection)
         # Leads came from the users who chose, so chance flatters a choice. One that adds nothing here goes.
@@ -101,13 +100,15 @@ class Analyst:
             selection.model.remove(rival.code)
         selection.model.refit(passes=3)
         weights = self._weights(selection.model, selection.chosen)
-        codes = {candidate.name: candidate.code for candidate in candidates}
-        plain = self._weights(self._plain, [])
-        return (
-            novelty,
-            weights,
-            worth_of(self._world, self._baseline, plain, weights, codes, measured, target),
-        )
+        restrict, plain = self._task.evaluator.restrict_again, self._weights(self._plain, [])
+        findings = [(restrict(c.code, measured), weights.findings[c.name]) for c in selection.chosen]
+        return novelty, weights, worth_of(self._baseline, plain, weights, findings, measured, target)
+
+    def weigh(self, findings: list[Pattern]) -> Weights:
+        """Fit weights for findings that were chosen by another method."""
+        codes = [finding.code for finding in findings]
+        model = fitted(self._panel, codes, self._plain.log_weights, 8)
+        return self._weights(model, [Candidate(finding.name, finding.code) for finding in findings])
 
     def _judge(self, candidate: Candidate, selection: Selection, measure: Selection) -> Novelty:
         if candidate in selection.chosen:
@@ -123,10 +124,9 @@ class Analyst:
         if users <= size or users < min(factor * size, self._capacity):
             return False
         codes = [code for code in self._model.covers if code not in self._panel.classes]
-        self._panel.add(self._vault.opened_units(size, users), self._world.seed)
-        self._plain = fitted(self._panel, {}, self._plain.log_weights, passes=2)
-        covers = dict(zip(codes, self._panel.covers(codes), strict=True))
-        self._model = fitted(self._panel, covers, self._model.log_weights, passes=1)
+        self._panel.add(self._vault.opened_units(size, users), self._task.seed)
+        self._plain = fitted(self._panel, [], self._plain.log_weights, passes=2)
+        self._model = fitted(self._panel, codes, self._model.log_weights, passes=1)
         return True
 
     def _weights(self, model: ChoiceModel, findings: list[Candidate]) -> Weights:
@@ -140,7 +140,7 @@ class Analyst:
 def _on(panel: Panel, selection: Selection) -> Selection:
     """The same choice of rules, fitted on other users."""
     codes = [candidate.code for candidate in selection.chosen]
-    model = fitted(panel, dict(zip(codes, panel.covers(codes), strict=True)), selection.model.log_weights, 2)
+    model = fitted(panel, codes, selection.model.log_weights, 2)
     return Selection(panel, model, selection.chosen, with_rivals=False)
 
 

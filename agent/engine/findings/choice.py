@@ -11,9 +11,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from agent.engine.findings.panel import Panel
-from agent.hypotheses.catalogue import Floats
-from agent.hypotheses.itemsets import Mask
 from certifier.lift import Lift
+from certifier.pools import Floats, Mask
 
 PRIOR = 0.25
 """An imagined outcome on each side, which keeps a weight finite."""
@@ -113,10 +112,10 @@ class ChoiceModel:
         self._total[rows] = self._drawn[rows].sum(axis=1)
 
 
-def fitted(panel: Panel, patterns: dict[str, Mask], start: dict[str, float], passes: int) -> ChoiceModel:
-    """The calibrated baseline with `patterns`, fitted from the log-weights in `start`."""
+def fitted(panel: Panel, codes: list[str], start: dict[str, float], passes: int) -> ChoiceModel:
+    """The calibrated baseline with these rules, fitted from the log-weights in `start`."""
     model = ChoiceModel(panel)
-    for name, cover in (panel.classes | patterns).items():
+    for name, cover in (panel.classes | dict(zip(codes, panel.covers(codes), strict=True))).items():
         model.add(name, cover, start.get(name, 0.0))
     model.refit(passes=passes)
     return model

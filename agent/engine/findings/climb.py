@@ -10,11 +10,9 @@ from functools import cached_property
 
 import numpy as np
 
-from agent.data.dataset import Ints
 from agent.engine.findings.choice import ChoiceModel
 from agent.engine.findings.terms import Terms
-from agent.hypotheses.catalogue import Floats
-from agent.hypotheses.itemsets import Mask
+from certifier.pools import Floats, Ints, Mask
 
 UNSEEN_COST = 2.0
 MAX_STEPS = 6

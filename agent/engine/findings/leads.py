@@ -7,12 +7,11 @@ from agent.engine.findings.climb import Climber, Draft, SearchSpace
 from agent.engine.findings.panel import Panel
 from agent.engine.findings.selection import adds
 from agent.engine.findings.terms import Terms
-from agent.hypotheses.catalogue import Catalogue
-from agent.hypotheses.grammar import Grammar, Rule, Term
-from agent.hypotheses.itemsets import Mask
-from agent.hypotheses.syntax import syntax_of
-from agent.proposers.briefing import Lead
-from agent.tasks.next_items.segments import segments
+from agent.hypotheses.grammar import Rule, Term
+from agent.hypotheses.rivals import syntax_of
+from agent.proposers.tools import Lead
+from agent.tasks.base import Task
+from certifier.pools import Mask
 
 RUNNERS_UP = 3
 MIN_WORTH = -3.0
@@ -20,17 +19,12 @@ MIN_WORTH = -3.0
 SEEDS_PER_LEAD = 3
 CLIMBS_PER_LEAD = 1.5
 REVISITS = 2
-OWN_ITEMS = Rule((), (Term("items.of(x.history)", "own"),)).code
+OWN_ITEMS = Rule((), (Term("items.of(x.history)", "own items"),)).code
 
 
 class LeadMiner:
-    def __init__(self, grammar: Grammar, catalogue: Catalogue, panel: Panel, few_repeats: bool) -> None:
-        self._grammar, self._catalogue, self._panel, self._few_repeats = (
-            grammar,
-            catalogue,
-            panel,
-            few_repeats,
-        )
+    def __init__(self, task: Task, panel: Panel) -> None:
+        self._task, self._panel = task, panel
         self._segments: list[Mask] = []
         self._drafts: dict[str, Draft] = {}
         """The origin of each lead so far, by its syntax."""
@@ -92,11 +86,11 @@ class LeadMiner:
         return leads
 
     def _catch_up(self) -> None:
-        panel, grammar = self._panel, self._grammar
+        panel, task = self._panel, self._task
         for part in panel.parts[len(self._segments) :]:
-            self._segments.append(segments(grammar.conditions, part.histories, self._catalogue))
-        unseen = None if self._few_repeats else ~panel.covers([OWN_ITEMS])[0]
-        terms = Terms(grammar.terms, self._catalogue, panel)
+            self._segments.append(task.segments(part.histories))
+        unseen = None if task.profile.few_repeats else ~panel.covers([OWN_ITEMS])[0]
+        terms = Terms(task.grammar.terms, task.evaluator.catalogue, panel)
         self._space = SearchSpace(
             np.hstack(self._segments), terms, unseen, panel.chosen, panel.items.shape[1]
         )
@@ -105,5 +99,5 @@ class LeadMiner:
         self._found_any = True
 
     def _rule(self, draft: Draft) -> Rule:
-        scope = tuple(self._grammar.conditions[position] for position in draft.scope)
+        scope = tuple(self._task.grammar.conditions[position] for position in draft.scope)
         return Rule(scope, tuple(self._space.terms.all[position] for position in draft.terms), draft.unseen)

@@ -7,12 +7,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from agent.data.dataset import Ints, owners
+from agent.data.dataset import owners
 from agent.engine.executor import Executor, Shared
-from agent.hypotheses.catalogue import Floats
-from agent.hypotheses.evaluator import Evaluator, OpenUnits, Units
-from agent.hypotheses.itemsets import Mask
+from agent.hypotheses.evaluator import OpenUnits, Units
+from agent.tasks.base import Task
 from agent.tasks.next_items.baseline import Baseline
+from certifier.pools import Floats, Ints, Mask
 from sandbox import InvalidHypothesis
 
 MAX_CHOSEN = 24
@@ -30,8 +30,8 @@ class Block:
 class Panel:
     """In every matrix here, a row is a user; the first `chosen` columns are outcomes, the rest draws."""
 
-    def __init__(self, world: Shared[Evaluator], baseline: Baseline, executor: Executor, chosen: int) -> None:
-        self._world, self._baseline, self._executor = world, baseline, executor
+    def __init__(self, task: Shared[Task], baseline: Baseline, executor: Executor, chosen: int) -> None:
+        self._task, self._baseline, self._executor = task, baseline, executor
         self._blocks: list[Block] = []
         self._covers: dict[str, Mask] = {}
         self.chosen = min(chosen, MAX_CHOSEN)
@@ -81,7 +81,7 @@ class Panel:
     def covers(self, codes: list[str]) -> list[Mask]:
         """Which items each hypothesis's sets hold."""
         missing = [(code, b) for code in dict.fromkeys(codes) for b in self._blocks if code not in b.covers]
-        calls = [(self._world, code, block.units, block.items) for code, block in missing]
+        calls = [(self._task, code, block.units, block.items) for code, block in missing]
         for (code, block), covered in zip(missing, self._executor.map(cover, calls), strict=True):
             block.covers[code] = covered
         for code in codes:
@@ -90,10 +90,12 @@ class Panel:
         return [self._covers[code] for code in codes]
 
 
-def cover(world: Shared[Evaluator], code: str, units: Shared[Units], items: Shared[Ints]) -> Mask:
+def cover(task: Shared[Task], code: str, units: Shared[Units], items: Shared[Ints]) -> Mask:
     try:
         return (
-            world.get().restrict_again(code, units.get()).contains(np.arange(len(units.get())), items.get())
+            task.get()
+            .evaluator.restrict_again(code, units.get())
+            .contains(np.arange(len(units.get())), items.get())
         )
     except InvalidHypothesis:
         return np.zeros(items.get().shape, bool)  # A simplification need not be valid code.

@@ -7,9 +7,8 @@ import numpy as np
 
 from agent.engine.findings.choice import Assessment, ChoiceModel
 from agent.engine.findings.panel import Panel
-from agent.hypotheses.itemsets import Mask
-from agent.hypotheses.rivals import rivals_of
-from agent.hypotheses.syntax import size_of, syntax_of
+from agent.hypotheses.rivals import rivals_of, size_of, syntax_of
+from certifier.pools import Mask
 
 MIN_ADDED_LIFT = 1.1
 MIN_Z = 2.5

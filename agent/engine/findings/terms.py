@@ -3,11 +3,10 @@
 import numpy as np
 from scipy import sparse
 
-from agent.data.dataset import Ints
 from agent.engine.findings.panel import Panel
-from agent.hypotheses.catalogue import Catalogue, Floats
+from agent.hypotheses.catalogue import Catalogue
 from agent.hypotheses.grammar import Rule, Term
-from agent.hypotheses.itemsets import Mask
+from certifier.pools import Floats, Ints, Mask
 
 
 class Terms:

@@ -5,11 +5,12 @@ Whatever is not recognised exactly is quoted, so the words never say what the co
 
 import ast
 import re
-import warnings
 
 from agent.hypotheses.claims.scopes import scope_words
 from agent.hypotheses.claims.sets import set_words
 from agent.hypotheses.claims.words import Words
+from sandbox import InvalidHypothesis
+from sandbox.syntax import parse
 
 OPAQUE = "A rule of several steps: see the code."
 MAX_NAME = 48
@@ -35,13 +36,12 @@ def _snake(tag: str) -> str:
 def _describe(code: str) -> tuple[Words, Words] | None:
     """The scope and the set, if the code is just `apply` and perhaps `in_scope`, each one `return`."""
     try:
-        with warnings.catch_warnings(action="ignore"):
-            body = _statements(ast.parse(code).body)
+        body = _statements(parse(code).body)
         returned = dict(filter(None, map(_returned, body)))
         if len(body) != len(returned) or set(returned) - {"in_scope"} != {"apply"}:
             return None
         return scope_words(returned.get("in_scope", ast.Constant(True))), set_words(returned["apply"])
-    except (SyntaxError, ValueError, RecursionError, MemoryError):
+    except (InvalidHypothesis, ValueError, RecursionError, MemoryError):
         return None
 
 

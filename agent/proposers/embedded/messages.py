@@ -4,8 +4,6 @@ The server keeps what it has read, so the parts come in order of how often they 
 message and the example never do, the verdicts once a round, and the lead with each request.
 """
 
-import re
-
 from agent.data.profile import ColumnSummary
 from agent.hypotheses.grammar import Condition, Rule, Term
 from agent.log.messages import Message
@@ -46,10 +44,10 @@ def _column(column: ColumnSummary) -> str:
 
 
 def _gist(pattern: Pattern) -> str:
-    """The reason's first clause. A certificate needs none."""
+    """The reason in a word or two. A certificate needs none."""
     if pattern.certified:
         return "" if pattern.is_finding else "nothing new"
-    return re.split(r"[:;,.] | \(", pattern.reason)[0].rstrip(".")
+    return pattern.reason_code.replace("_", " ")
 
 
 def _hint(briefing: Briefing, index: int) -> str:

@@ -5,6 +5,7 @@ from contextlib import ExitStack
 
 from agent.errors import UserError
 from agent.log.messages import Message, Reply, Request
+from agent.proposers.base import Problem
 from agent.proposers.briefing import Briefing
 from agent.proposers.embedded.gbnf import gbnf
 from agent.proposers.embedded.messages import render_embedded_messages
@@ -47,7 +48,7 @@ class EmbeddedProposer:
             for index in range(briefing.wanted)
         ]
 
-    def repair(self, request: Request, reply: Reply, problems: list[str], wanted: int) -> Request | None:
+    def repair(self, request: Request, reply: Reply, problems: list[Problem], wanted: int) -> Request | None:
         """The grammar leaves nothing to repair."""
         return None
 

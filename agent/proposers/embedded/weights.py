@@ -1,16 +1,14 @@
 """Finds the embedded model's GGUF file: the user's own, a cached one, or one made from a download."""
 
 import json
-import os
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
-import platformdirs
-from filelock import FileLock, Timeout
-
 from agent.errors import UserError
+from sandbox.cache import cached
 
 DEFAULT_MODEL = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
 FILES = ["config.json", "tokenizer.json", "tokenizer_config.json", "model.safetensors"]
@@ -35,47 +33,22 @@ def own_file(model: str) -> Path | None:
 
 
 def cached_file(name: str, notify: Notify) -> Path:
-    """The file appears whole or not at all, and one process at a time makes it."""
-    folder = Path(os.environ.get("NXN_CACHE_DIR") or platformdirs.user_cache_dir("nxn-discover")) / "models"
-    target = folder / f"{quote(name.replace('/', '--'), safe='')}-Q4_0.gguf"
-    if target.exists():
-        return target
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        lock = FileLock(target.with_suffix(".lock"))
-        try:
-            held = lock.acquire(blocking=False)
-        except Timeout:
-            notify("Waiting for another run to finish preparing the model.")
-            held = lock.acquire()
-        with held:
-            if not target.exists():
-                _build(name, target, notify)
-    except OSError as error:
-        raise UserError(
-            f"Cannot write the model to {folder}: {error.strerror or error}. "
-            "Free some space, or set NXN_CACHE_DIR to another folder."
-        ) from None
-    return target
+    file = f"models/{quote(name.replace('/', '--'), safe='')}-Q4_0.gguf"
+    waiting = partial(notify, "Another run may be preparing the model; waiting for it.")
+    return cached(file, partial(_build, name, notify), Path.exists, waiting)
 
 
-def _build(name: str, target: Path, notify: Notify) -> None:
+def _build(name: str, notify: Notify, target: Path) -> None:
     from agent.proposers.embedded.convert import convert
 
     checkpoint = _checkpoint(name, notify)
     notify(f"Converting {name} to 4 bits, once, into {target.parent}.")
-    partial = target.with_suffix(".partial")
     try:
-        convert(checkpoint, partial)
-        with partial.open("r+b") as file:
-            os.fsync(file.fileno())
-        partial.replace(target)
+        convert(checkpoint, target)
     except (ValueError, KeyError) as error:
         raise UserError(
             f"Cannot convert {name}: {error}. Delete {checkpoint} to download it again, {ALTERNATIVES}."
         ) from None
-    finally:
-        partial.unlink(missing_ok=True)
 
 
 def _checkpoint(name: str, notify: Notify) -> Path:

@@ -7,10 +7,11 @@ from itertools import zip_longest
 
 from agent.data.profile import ColumnSummary, Profile
 from agent.hypotheses.grammar import Rule
-from agent.log.messages import Message, Reply, Request
+from agent.log.messages import Message, Reply
 from agent.log.patterns import Pattern
+from agent.proposers.base import Problem
 from agent.proposers.briefing import Briefing
-from agent.proposers.replies import parse, without_thoughts
+from agent.proposers.replies import without_thoughts
 from agent.proposers.templates import clip, fitting, inert, quote, render, size
 
 MAX_PROMPT = 8_500
@@ -69,12 +70,12 @@ def render_messages(briefing: Briefing, part: int | None = None) -> tuple[Messag
     return Message(role="system", content=system), Message(role="user", content=user)
 
 
-def render_repair(request: Request, reply: Reply, problems: list[str], wanted: int) -> tuple[Message, ...]:
+def render_repair(reply: Reply, problems: list[Problem], wanted: int) -> tuple[Message, ...]:
     """The answer, cut down to what the problems name, and the problems."""
     each = max(750 // len(problems), 140)
-    ask = render("repair", problems=fitting((quote(p, each) for p in problems), 800), wanted=wanted)
-    named = [p for p in parse(request, reply.text)[0] if any(p.name in problem for problem in problems)]
-    entries = [{"name": proposal.name, "code": proposal.code} for proposal in named]
+    lines = (quote(f"{proposal.name}: {words}" if proposal else words, each) for words, proposal in problems)
+    ask = render("repair", problems=fitting(lines, 800), wanted=wanted)
+    entries = [{"name": proposal.name, "code": proposal.code} for _, proposal in problems if proposal]
     answer = json.dumps({"hypotheses": entries}) if entries else without_thoughts(reply.text).strip()
     shown = clip(inert(answer) or "(nothing)", MAX_REPAIR - size(ask))
     return Message(role="assistant", content=shown), Message(role="user", content=ask)

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from agent.errors import UserError
 from agent.log.messages import Reply, Request
+from agent.proposers.base import Problem
 from agent.proposers.briefing import Briefing
 from agent.proposers.endpoint.address import Address
 from agent.proposers.endpoint.chat import Chat, RetryPolicy
@@ -39,11 +40,11 @@ class EndpointProposer:
             requests.append(Request(messages=messages, wanted=wanted, seed=request_seed(briefing, index)))
         return requests
 
-    def repair(self, request: Request, reply: Reply, problems: list[str], wanted: int) -> Request | None:
+    def repair(self, request: Request, reply: Reply, problems: list[Problem], wanted: int) -> Request | None:
         repaired_already = any(message.role == "assistant" for message in request.messages)
         if repaired_already or not problems or wanted < 1:
             return None
-        messages = (*request.messages, *render_repair(request, reply, problems, wanted))
+        messages = (*request.messages, *render_repair(reply, problems, wanted))
         return request.model_copy(update={"messages": messages, "wanted": wanted})
 
     def send(self, request: Request, briefing: Briefing) -> Reply:

@@ -1,21 +1,21 @@
 """Puts a finished run to work, on its own data or on a newer log."""
 
-import re
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property
 from itertools import chain
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Literal
 
 import pyarrow as pa
 
 from agent.data.dataset import Population
 from agent.data.options import DataOptions, Sources, source_parts
-from agent.engine.options import Resources, data_options, logged_sources
+from agent.engine import method
+from agent.engine.options import Resources, logged_sources
+from agent.engine.runner import refitted
 from agent.errors import UserError
-from agent.log.events import Started
-from agent.log.journal import load_run
+from agent.log.events import Weights
 from agent.log.state import Run
 from agent.reporting.exports import output, tables
 from agent.reporting.exports.hypotheses import write_hypotheses
@@ -32,42 +32,29 @@ TOP, SET_ITEMS, HISTORY_EVENTS = 10, 100, 50
 MAX_TOP, MAX_LIMIT = 1000, 100_000
 
 
-def apply_run(
-    run: Run | str | Path,
-    events: Any = None,
-    items: Any = None,
-    users: Any = None,
-    *,
-    workers: int | None = None,
-    quiet: bool = False,
-    **options: Any,
-) -> "Applied":
-    """A run's findings on its own data, or on the data named. Any file or option left out is the run's."""
-    run = run if isinstance(run, Run) else load_run(run)
-    given = {name: None if value == "" else value for name, value in options.items() if value is not None}
-    if events is not None and "where" not in given:
-        _check_where(run.started)
-    named = Sources(events, items, users)
-    return Applied(
-        run, named, data_options(given, run.started.data_options), Resources(workers=workers, quiet=quiet)
-    )
-
-
 class Applied:
-    """The data is read when it is first needed."""
+    """A finished run's findings on a log, from `agent.apply_run`. The data is read when first needed."""
 
     def __init__(self, run: Run, named: Sources, options: DataOptions, resources: Resources) -> None:
         if run.finished is None:
             raise UserError(f"{run.path} is unfinished. Finish it with: nxn discover --resume {run.path}")
-        self._run, self._weights = run, run.finished.weights
+        self._run, self._logged_weights = run, run.finished.weights
         self._named, self._options, self._resources = named, options, resources
 
     def recommendations(self, top: int = TOP) -> "pd.DataFrame":
-        """`user_id, item_id, rank, score, patterns`, from each user's whole history."""
+        """`user_id, item_id, rank, score, patterns`, from each user's whole history.
+
+        Args:
+            top: The items for each user, at most 1,000.
+        """
         return self._frame("recommendations", top)
 
     def features(self, limit: int = SET_ITEMS) -> "pd.DataFrame":
-        """`user_id, item_id, pattern, log_weight, whole_set`: each set's `limit` most popular items."""
+        """`user_id, item_id, pattern, log_weight, whole_set`: the items of each finding's set for each user.
+
+        Args:
+            limit: How many of a set's most popular items are kept.
+        """
         return self._frame("features", limit)
 
     def members(self) -> "pd.DataFrame":
@@ -75,18 +62,35 @@ class Applied:
         return self._frame("members", None)
 
     def traces(self, limit: int = HISTORY_EVENTS) -> "pd.DataFrame":
-        """A row for each user and finding whose set held one of the user's held-out items."""
+        """A row for each user and finding whose set held one of the user's held-out items.
+
+        Args:
+            limit: How many of a history's latest events are kept.
+        """
         import pandas as pd
 
         return pd.DataFrame(chain.from_iterable(self._traces(limit)), columns=FIELDS)
 
     def hypothesis_files(self, folder: str | Path) -> list[Path]:
-        """Write each finding as a `.py` file for `certify`. It needs no data."""
+        """Write each finding as a `.py` file for `certify`. It needs no data.
+
+        Args:
+            folder: Where they go. A file that holds something else is never overwritten.
+
+        Returns:
+            Their paths.
+        """
         self._note_if_no_finding()
         return write_hypotheses(self._run, Path(folder).expanduser())
 
     def write(self, what: Export, out: str | Path | None = None, size: int | None = None) -> None:
-        """Stream an export to a file, or to standard output. `size` is its `top` or `limit`."""
+        """Stream an export to a file, or to standard output.
+
+        Args:
+            what: `recommendations`, `features`, `members` or `traces`.
+            out: A `.csv`, `.parquet` or `.jsonl` file. By default, standard output.
+            size: The export's `top` or `limit`.
+        """
         logged = self._run.started.provenance.sources
         sources = [*vars(self._named).values(), *(logged.values() if isinstance(logged, dict) else ())]
         inputs = [part for source in sources for part in source_parts(source) if isinstance(part, str | Path)]
@@ -105,10 +109,10 @@ class Applied:
     def _tables(self, what: Export, size: int | None) -> Iterator[pa.Table]:
         if what == "recommendations":
             top = _counted("--top", size, TOP, MAX_TOP)
-            return tables.recommendations(self._everyone, self._weights, top, self._options.target)
+            return tables.recommendations(self._everyone, *self._fitted, top, self._options.target)
         if what == "features":
             limit = _counted("--limit", size, SET_ITEMS, MAX_LIMIT)
-            return tables.features(self._everyone, self._weights, min(limit, len(self._everyone.item_ids)))
+            return tables.features(self._everyone, self._fitted[0], min(limit, len(self._everyone.item_ids)))
         if what == "members":
             return tables.members(self._everyone)
         raise UserError(f"There is no export {what!r}. Use recommendations, features, members or traces.")
@@ -117,6 +121,19 @@ class Applied:
         limit = _counted("--limit", size, HISTORY_EVENTS, MAX_LIMIT)
         dataset = load_dataset(self._sources, self._options, self._run.started.settings.seed)
         return traces(self._slices(dataset.population), dataset.outcomes, limit)
+
+    @cached_property
+    def _fitted(self) -> tuple[Weights, bool]:
+        """The weights, and whether users rarely repeat. Another method's weights suit its baseline only."""
+        started = self._run.started
+        if started.method == method.VERSION:
+            return self._logged_weights, started.few_repeats
+        try:
+            dataset = load_dataset(logged_sources(started), started.data_options, started.settings.seed)
+        except UserError:  # The run's own data is gone.
+            dataset = load_dataset(self._sources, self._options, started.settings.seed)
+        self._note("This run is from another release, so its findings' weights are fitted again.")
+        return refitted(self._run, dataset, self._resources.workers)
 
     @cached_property
     def _everyone(self) -> Slices:
@@ -136,13 +153,12 @@ class Applied:
     def _slices(self, population: Population) -> Slices:
         self._note_if_no_finding()
         self._note(f"Read {len(population.user_ids):,} users and {len(population.item_ids):,} items.")
-        for reason, count in population.dropped.items():
+        for reason, count in population.reading.losses.items():
             self._note(f"Dropped {count:,}: {reason}.")
-        for role in ("items", "users"):
-            if absent := population.choices.get(f"{role} with no row of their own"):
-                self._note(
-                    f"{role.title()} with no row in the {role} file: {absent}. Is --{role} up to date?"
-                )
+        for role, absent in population.reading.absent.items():
+            self._note(
+                f"{role.title()}s with no row in the {role}s file: {absent:,}. Is --{role}s up to date?"
+            )
         return Slices(self._run, population, self._resources.workers)
 
     def _note_if_no_finding(self) -> None:
@@ -152,16 +168,6 @@ class Applied:
     def _note(self, message: str) -> None:
         if not self._resources.quiet:
             progress(message)
-
-
-def _check_where(started: Started) -> None:
-    """A filter on time chose the run's period. Carried over, it would quietly drop the newer events."""
-    where, column = started.data_options.where, started.provenance.choices.get("time column", "time")
-    if where and re.search(rf"\b(time|{re.escape(column)})\b", where, re.IGNORECASE):
-        raise UserError(
-            f"The run kept only events with {where}, which may not suit a newer log. "
-            'Give --where again, or --where "" to keep everything.'
-        )
 
 
 def _counted(flag: str, given: int | None, default: int, most: int) -> int:

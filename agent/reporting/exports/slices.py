@@ -1,6 +1,5 @@
 """The users of a log, a slice at a time, with each finding's sets for them."""
 
-import re
 from collections.abc import Callable, Iterator
 from contextlib import closing
 from dataclasses import dataclass
@@ -9,18 +8,19 @@ from typing import TypeVar
 import numpy as np
 import pyarrow as pa
 
-from agent.data.dataset import Ints, Population
+from agent.data.dataset import Population
+from agent.data.reading import Reading
 from agent.engine.executor import Threads
-from agent.engine.work import MAX_RAISED_SHARE
 from agent.errors import UserError
-from agent.hypotheses.catalogue import Catalogue
-from agent.hypotheses.evaluator import Evaluator, Units
+from agent.hypotheses.evaluator import MAX_RAISED_SHARE, Evaluator, Units
 from agent.hypotheses.neighbours import folds_of
 from agent.hypotheses.restrictions import Restrictions
 from agent.log.folder import interpreter_of
 from agent.log.patterns import Pattern
 from agent.log.state import Run
-from sandbox import RAISED, InvalidHypothesis, Sandbox
+from certifier.pools import Ints
+from sandbox import RAISED, InvalidHypothesis
+from sandbox.failure import written_in
 
 T = TypeVar("T")
 FEW_USERS = 5
@@ -40,10 +40,8 @@ class Slices:
         started = run.started
         self.population, self.findings, self._workers = population, run.findings, workers
         for finding in self.findings:
-            _check_kinds(finding, started.provenance.choices, population.choices)
-        interpreter = interpreter_of(run.path, started.provenance.interpreter)
-        sandbox = Sandbox(interpreter, population.item_ids, population.item_columns)
-        self.world = Evaluator(sandbox, Catalogue(population), started.few_repeats, started.settings.seed)
+            _check_kinds(finding, started.provenance.reading, population.reading)
+        self.evaluator = Evaluator(population, interpreter_of(run.path, started.provenance.interpreter))
         self.user_ids, self.item_ids = pa.array(population.user_ids), pa.array(population.item_ids)
         self.names = pa.array([finding.name for finding in self.findings], pa.string())
         self._folds = folds_of(population)
@@ -68,8 +66,8 @@ class Slices:
 
     def _sets(self, finding: Pattern, units: Units) -> Restrictions:
         try:
-            output = self.world.sandbox.run(finding.code, units.histories)
-            sets = Restrictions.from_output(self.world.catalogue, output, units.folds)
+            output = self.evaluator.sandbox.run(finding.code, units.histories)
+            sets = Restrictions.from_output(self.evaluator.catalogue, output, units.folds)
         except InvalidHypothesis as error:
             raise _cannot_run(finding, str(error)) from None
         # As in the run, a stray user on whom the code raises is out of scope.
@@ -79,15 +77,15 @@ class Slices:
         return sets
 
 
-def _check_kinds(finding: Pattern, logged: dict[str, str], read: dict[str, str]) -> None:
+def _check_kinds(finding: Pattern, logged: Reading, read: Reading) -> None:
     """Text never equals a number, so a column that is typed anew would silently match nothing."""
-    words = set(re.findall(r"\w+", finding.code))
-    for topic in sorted(logged.keys() & read.keys()):
-        kinds = [re.match(r"(text|number|tags)\b", choices[topic]) for choices in (logged, read)]
-        called = re.search(r"; called (\w+)", logged[topic])
-        name = called[1] if called else topic.partition(" column ")[2]
-        if name in words and kinds[0] and kinds[1] and kinds[0][1] != kinds[1][1]:
-            raise _cannot_run(finding, f"the {topic} was read as {kinds[0][1]}, and is now {read[topic]}")
+    kinds = {(column.table, column.identifier): column.kind for column in read.columns}
+    for column in logged.columns:
+        kind = kinds.get((column.table, column.identifier), column.kind)
+        if kind != column.kind and written_in(finding.code, column.identifier or ""):
+            raise _cannot_run(
+                finding, f"the {column.table} column {column.name} was {column.kind}, and is now {kind}"
+            )
 
 
 def _cannot_run(finding: Pattern, reason: str) -> UserError:

@@ -5,25 +5,26 @@ from collections.abc import Iterator
 import numpy as np
 import pyarrow as pa
 
-from agent.engine.findings.ranking import rank
 from agent.log.events import Weights
 from agent.reporting.exports.slices import Slice, Slices
 from agent.tasks.next_items.baseline import Baseline
+from agent.tasks.next_items.ranking import rank
 
 MAX_SLICE = 4096
 SLICE_ITEMS = 400_000
 """Users × items asked for, in one slice. It bounds the memory."""
 
 
-def recommendations(slices: Slices, weights: Weights, top: int, target: str) -> Iterator[pa.Table]:
-    world = slices.world
-    baseline = Baseline(world.catalogue, slices.population.histories, world.few_repeats)
+def recommendations(
+    slices: Slices, weights: Weights, few_repeats: bool, top: int, target: str
+) -> Iterator[pa.Table]:
+    baseline = Baseline(slices.evaluator.catalogue, slices.population.histories, few_repeats)
     baseline.mixture = np.array(weights.mixture)
     log_weights = [weights.findings[finding.name] for finding in slices.findings]
 
     def table(part: Slice) -> pa.Table:
         findings = list(zip(part.sets, log_weights, strict=True))
-        ranking = rank(world, baseline, weights, findings, part.units, top, target)
+        ranking = rank(baseline, weights, findings, part.units, top, target)
         user, place = np.nonzero(ranking.items >= 0)
         behind = np.full(len(user), "", object)
         for finding, holds in zip(slices.findings, ranking.behind[:, user, place], strict=True):

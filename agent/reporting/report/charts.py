@@ -14,9 +14,10 @@ from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 
 from agent.log.events import Judged, Screened
-from agent.log.patterns import CERTIFICATES, Pattern
+from agent.log.patterns import Pattern
 from agent.log.state import Run
 from agent.reporting.report.wording import power_of_ten
+from certifier.verdict import CERTIFICATES
 
 FINDING, CERTIFIED, UNDECIDED, DROPPED, INK = "#0f6b63", "#6fb5ac", "#b4b9bf", "#c9803a", "#5b6470"
 STYLE = {

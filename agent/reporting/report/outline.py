@@ -3,8 +3,9 @@
 from dataclasses import dataclass, field
 
 from agent.log.events import Asked, Judged, Opening, Replied, Screened
-from agent.log.patterns import CERTIFICATES, Pattern
+from agent.log.patterns import Pattern
 from agent.log.state import Run
+from certifier.verdict import CERTIFICATES
 
 GROUPS = {
     "explained": (
@@ -85,23 +86,6 @@ def rounds_of(run: Run) -> list[Round]:
                 round.certified += [name for name in passed if name not in certified]
                 certified.update(passed)
     return list(rounds.values())
-
-
-def reading_of(run: Run) -> list[tuple[str, str]]:
-    """How the data was read. SQL is left out: people name users in it, to drop robots and guests."""
-    options, provenance = run.started.data_options, run.started.provenance
-    facts = [
-        *provenance.choices.items(),
-        *((f"dropped: {k}", f"{n:,}") for k, n in provenance.dropped.items()),
-    ]
-    expressions = [sql for sql in (options.where, *(sql for _, sql in options.derivations())) if sql]
-
-    def without_sql(text: str) -> str:
-        for sql in expressions:
-            text = text.replace(sql, "(see run.jsonl)")
-        return text
-
-    return [(without_sql(topic), without_sql(choice)) for topic, choice in facts]
 
 
 def _request(asked: Asked, number: int) -> str:

@@ -20,7 +20,14 @@ TEXT_BUDGET = 2_000_000
 
 
 def write_report(run: Run | str | Path) -> Path:
-    """Write the report of a run, finished or not, into its folder."""
+    """Write the report of a run, finished or not, into its folder. It needs no data.
+
+    Args:
+        run: A run, or its folder.
+
+    Returns:
+        The path of `report.html`.
+    """
     run = run if isinstance(run, Run) else load_run(run)
     screened = {event.proposal.name: event for event in run.events if isinstance(event, Screened)}
     rounds = outline.rounds_of(run)
@@ -44,7 +51,6 @@ def write_report(run: Run | str | Path) -> Path:
         restatements=outline.restatements_of(run),
         groups=outline.groups_of(run),
         rounds=rounds,
-        reading=outline.reading_of(run),
         evidence_chart=charts.evidence_by_round(run, screened),
         plane_chart=charts.lift_plane(run),
         folder=shlex.quote(str(run.path)),

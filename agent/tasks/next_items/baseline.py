@@ -5,10 +5,10 @@ from functools import cached_property
 
 import numpy as np
 
-from agent.data.dataset import DAY, Histories, Ints, distinct, owners
-from agent.hypotheses.catalogue import Catalogue, Floats
+from agent.data.dataset import DAY, Histories, distinct, owners
+from agent.hypotheses.catalogue import Catalogue
 from agent.hypotheses.evaluator import OpenUnits
-from agent.hypotheses.itemsets import Mask
+from certifier.pools import Floats, Ints, Mask
 
 MAX_TIMELINE = 2_000_000
 STEPS = 256
@@ -43,7 +43,7 @@ class Baseline:
     """A mixture of three distributions over items, all counted on histories."""
 
     def __init__(self, catalogue: Catalogue, histories: Histories, few_repeats: bool) -> None:
-        self._items, self._few_repeats = catalogue.size, few_repeats
+        self.catalogue, self._items, self.few_repeats = catalogue, catalogue.size, few_repeats
         self._popularity = catalogue.appeal if few_repeats else catalogue.popularity
         mass_above = (np.cumsum(self._popularity[catalogue.by_popularity]))[catalogue.rank] - self._popularity
         self._popularity_class = 1 + np.searchsorted(POPULARITY_EDGES, mass_above)
@@ -88,13 +88,13 @@ class Baseline:
         user = np.arange(len(histories)) if user is None else user
         own = _OwnItems(histories, self._items)
         place, found = _look_up(self._recent_keys, self._step(histories)[user, None] * self._items + items)
-        popularity, recent = self._popularity[items], self._recent_shares[place] * found
+        popularity, recent = np.maximum(self._popularity[items], 1e-300), self._recent_shares[place] * found
         place, seen = _look_up(own.keys, user[:, None] * self._items + items)
         classes = {
             "popularity": self._popularity_class[items],
             "trend": 1 + np.searchsorted(TREND_EDGES, recent / popularity),
         }
-        if not self._few_repeats:
+        if not self.few_repeats:
             classes["count"] = np.searchsorted(COUNT_EDGES, own.counts, "right")[place] * seen
             classes["age"] = (1 + np.searchsorted(AGE_EDGES, own.ages, "right"))[place] * seen
             classes["length"] = (1 + np.searchsorted(LENGTH_EDGES, np.diff(histories.offsets)))[
@@ -102,7 +102,7 @@ class Baseline:
             ] * seen
             classes["loyalty"] = (1 + np.searchsorted(LOYALTY_EDGES, own.repeat_shares))[user, None] * seen
         components = np.stack([popularity, recent, own.shares[place] * seen])
-        return Prediction(components, ~(seen & self._few_repeats), classes)
+        return Prediction(components, self.catalogue.listed[items] > (seen & self.few_repeats), classes)
 
     def chances(self, prediction: Prediction) -> Floats:
         chances: Floats = (self.mixture[:, None, None] * prediction.components).sum(
@@ -125,7 +125,7 @@ class Baseline:
     def candidates(self, histories: Histories, count: int) -> Ints:
         """The likeliest recent and own items of each user, padded with -1."""
         recent = self._recent_tops[self._step(histories)]
-        if self._few_repeats:
+        if self.few_repeats:
             return recent
         own = _OwnItems(histories, self._items)
         user, item = np.divmod(own.keys, self._items)

@@ -122,9 +122,9 @@ def _personal_terms(column: ColumnSummary, user_columns: list[ColumnSummary]) ->
 def _behaviour_terms(few_repeats: bool) -> Iterator[Term]:
     for seeds, sizes in (("x.last", (10, 50)), ("x.history[-5:]", (10, 50)), ("x.history", (10, 50, 200))):
         for k in sizes:
-            yield Term(f"items.chosen_with({seeds}, {k})", "company")
+            yield Term(f"items.chosen_with({seeds}, {k})", "chosen together")
     for seeds in ("x.last", "x.history[-5:]"):
-        yield Term(f"items.chosen_after({seeds}, 20)", "company")
+        yield Term(f"items.chosen_after({seeds}, 20)", "chosen together")
     if not few_repeats:
-        yield Term("items.of(x.history)", "own")
-        yield Term("items.of(x.basket)", "own")
+        yield Term("items.of(x.history)", "own items")
+        yield Term("items.of(x.basket)", "own items")

@@ -5,10 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from agent.data.dataset import Ints, Outcomes, spans
+from agent.data.dataset import Outcomes, spans
 from agent.data.hashing import Hashes, mix
 from agent.data.options import DataOptions
 from agent.data.times import Clock
+from certifier.pools import Ints
 
 
 @dataclass(frozen=True)
@@ -45,9 +46,9 @@ def cut_users(
     if holdout.date is not None:
         cut = start + np.add.reduceat(time < clock.position(holdout.date), start, dtype=np.int64)
         return Cuts(start, cut, end), {
-            "users with no event before the holdout date": cut == start,
-            "users with no event from the holdout date on": cut == end,
-            "users with less than --min-gap across the holdout date": ~is_break[cut],
+            "no_history": cut == start,
+            "no_holdout": cut == end,
+            "no_gap_at_date": ~is_break[cut],
         }
     breaks = np.flatnonzero(is_break)
     first, last = np.searchsorted(breaks, start) + 1, np.searchsorted(breaks, end) - 1
@@ -60,8 +61,7 @@ def cut_users(
         draws = mix(keys ^ np.uint64(0x9E3779B97F4A7C15)) >> 1  # unrelated to the rank of the key itself
         chosen = first + draws.astype(np.int64) % np.maximum(last - first + 1, 1)
         end = breaks[np.searchsorted(breaks, np.minimum(breaks[chosen] + holdout.size, end))]
-    reason = "users with no pause as long as --min-gap" if gap else "users with only one timestamp"
-    return Cuts(start, breaks[chosen], end), {reason: last < first}
+    return Cuts(start, breaks[chosen], end), {"no_gap" if gap else "one_timestamp": last < first}
 
 
 def held_out_items(cuts: Cuts, item: Ints, target: str) -> Outcomes:

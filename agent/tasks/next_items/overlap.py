@@ -1,16 +1,16 @@
 """What is fixed about a hypothesis at registration. It is read from histories, never from outcomes."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
-from agent.data.dataset import Ints, distinct, owners
-from agent.hypotheses.catalogue import Catalogue, Floats
-from agent.hypotheses.evaluator import Evaluator, Units
+from agent.data.dataset import distinct, owners
+from agent.hypotheses.catalogue import Catalogue
+from agent.hypotheses.evaluator import Units
 from agent.hypotheses.restrictions import Restrictions
 from agent.log.patterns import Shape
-from agent.tasks.next_items.recall import unseen_shares
+from agent.tasks.base import SetProfile
 from certifier import overlap
+from certifier.overlap import imputed
+from certifier.pools import Floats, Ints
 
 PROBES = 1024
 PROBES_FROM_EACH_SET = 4
@@ -18,26 +18,20 @@ SIZED_UNITS = 25
 NEGLIGIBLE_FLOOR = 1.02
 
 
-@dataclass(frozen=True)
-class SetProfile:
-    shape: Shape
-    follows_clock: bool = False
-    floors: tuple[float, float] = (1.0, 1.0)
-    """The significance and mechanism lifts that used-up choices alone would give."""
-
-
-def profile_sets(world: Evaluator, restrictions: Restrictions, units: Units) -> SetProfile:
-    catalogue, scope = world.catalogue, np.flatnonzero(restrictions.in_scope)
+def profile_sets(
+    restrictions: Restrictions, units: Units, used_up: Restrictions | None, seed: int
+) -> SetProfile:
+    catalogue, scope = restrictions.catalogue, np.flatnonzero(restrictions.in_scope)
     if not len(scope):
         return SetProfile(Shape(coverage=0))
-    sample, neighbours = overlap.units_to_profile(scope, units.histories.now, world.seed)
+    sample, neighbours = overlap.units_to_profile(scope, units.histories.now, seed)
     heads = restrictions.most_popular(sample, PROBES_FROM_EACH_SET)
     probes, stands_for = _probes(catalogue, heads[heads >= 0])
     inside = restrictions.contains(sample, probes)
     profiles, floors = inside.astype(np.float64), (1.0, 1.0)
-    if (used_up := world.used_up(units)) is not None:
+    if used_up is not None:
         seen = used_up.contains(sample, probes)
-        profiles = np.where(seen, unseen_shares(inside, seen), profiles)
+        profiles = np.where(seen, imputed(inside, seen), profiles)
         chances = ~seen / _appeal_left(catalogue, units, sample)[:, None]
         weighted = profiles * (catalogue.appeal[probes] * stands_for)
         own, typical = (weighted * chances).sum() / len(sample), weighted.mean(axis=0)
@@ -46,7 +40,9 @@ def profile_sets(world: Evaluator, restrictions: Restrictions, units: Units) -> 
             _floor(own, (typical * chances.mean(axis=0)).sum()),
         )
     weights = catalogue.popularity[probes] * stands_for
-    sizes = np.count_nonzero(restrictions.contains(scope[:SIZED_UNITS], np.arange(catalogue.size)), axis=1)
+    sizes = np.count_nonzero(
+        restrictions.contains(scope[:SIZED_UNITS], np.flatnonzero(catalogue.listed)), axis=1
+    )
     shape = Shape(
         diversity=overlap.diversity(profiles, weights),
         coverage=len(scope) / len(units),
@@ -58,8 +54,8 @@ def profile_sets(world: Evaluator, restrictions: Restrictions, units: Units) -> 
 
 def _probes(catalogue: Catalogue, certain: Ints) -> tuple[Ints, Floats]:
     """Items drawn by popularity, plus `certain` lest a rare set be missed; and how many each stands for."""
-    if catalogue.size <= 2 * PROBES:
-        return np.arange(catalogue.size), np.ones(catalogue.size)
+    if len(listed := np.flatnonzero(catalogue.listed)) <= 2 * PROBES:
+        return listed, np.ones(len(listed))
     chance = np.minimum(catalogue.popularity * PROBES, 1)
     steps = np.floor(np.cumsum(chance[catalogue.by_popularity]) + 0.5)
     drawn = catalogue.by_popularity[np.diff(steps, prepend=0) > 0]

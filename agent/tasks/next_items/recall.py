@@ -11,23 +11,14 @@ from functools import cached_property
 
 import numpy as np
 
-from agent.data.dataset import Ints, distinct, owners, spans
-from agent.hypotheses.catalogue import Floats
+from agent.data.dataset import distinct, owners, spans
 from agent.hypotheses.evaluator import OpenUnits
-from agent.hypotheses.itemsets import Mask
 from agent.hypotheses.restrictions import Restrictions
-from certifier.betting import Bets, place_bets
-from certifier.overlap import PROFILED_UNITS, fits_neighbours
-from certifier.pools import Pools, mechanism_pools, significance_pools
+from certifier.batch import Batch
+from certifier.overlap import PROFILED_UNITS, imputed
+from certifier.pools import Floats, Ints, Mask, Pools
 
 Shares = Callable[[Ints, Mask, Mask], Floats]
-
-
-def unseen_shares(inside: Mask, seen: Mask) -> Floats:
-    """Over the units on axis -2: the share that include an item, among those that have not seen it."""
-    unseen = seen.shape[-2] - np.count_nonzero(seen, axis=-2)
-    shares = np.count_nonzero(inside > seen, axis=-2) / np.maximum(unseen, 1)
-    return shares if unseen.all() else np.where(unseen > 0, shares, inside.mean(axis=-2))
 
 
 @dataclass(frozen=True)
@@ -36,26 +27,21 @@ class Recall:
     units: OpenUnits
     used_up: Restrictions | None
 
-    def significance(self) -> Bets:
+    @property
+    def batch(self) -> Batch:
+        units, scope = self.units, self.restrictions.in_scope
         # Outcome size gives activity away, so only outcomes of a like size are compared.
-        strata = np.frexp(self.units.outcomes.sizes)[1]
-        pools = significance_pools(np.arange(len(self.units)), self.restrictions.in_scope, strata)
-        return place_bets(pools, lambda batch: self._scores(batch, lambda items, *_: self._shares[items]))
+        strata = np.frexp(units.outcomes.sizes)[1]
+        order = np.arange(len(units))
+        return Batch(order, scope, self._across, self._within, units.histories.now, units.clock_runs, strata)
 
-    def mechanism(self, follows_clock: bool) -> Bets:
-        runs = self.units.clock_runs if follows_clock else None
-        order, now = np.arange(len(self.units)), self.units.histories.now
-        return place_bets(mechanism_pools(order, self.restrictions.in_scope, now, runs), self.within_pools)
+    def _across(self, pools: Pools) -> Floats:
+        return self._scores(pools, lambda items, *_: self._shares[items])
 
-    def shows_clock(self) -> bool:
-        """Whether these outcomes reveal a calendar that ordinary pools are too wide to cancel."""
-        scope = np.flatnonzero(self.restrictions.in_scope)
-        return fits_neighbours(scope, self.units.histories.now, self.within_pools, self.mechanism(False))
-
-    def within_pools(self, pools: Pools) -> Floats:
+    def _within(self, pools: Pools) -> Floats:
         def shares(items: Ints, inside: Mask, seen: Mask) -> Floats:
             shape = (*pools.members.shape, -1)
-            return unseen_shares(inside.reshape(shape), seen.reshape(shape))
+            return imputed(inside.reshape(shape), seen.reshape(shape))
 
         return self._scores(pools, shares)
 
@@ -93,7 +79,7 @@ class Recall:
         seen = distinct(histories.item[spans(histories.offsets, scope)[1]])
         items, sample = seen[np.isin(seen, self.units.outcomes.item)], scope[:PROFILED_UNITS]
         shares = np.zeros(self.restrictions.catalogue.size)
-        shares[items] = unseen_shares(
+        shares[items] = imputed(
             self.restrictions.contains(sample, items), self.used_up.contains(sample, items)
         )
         return shares

@@ -4,10 +4,10 @@ from functools import cache
 
 import numpy as np
 
-from agent.data.dataset import Column, Histories, Ints, owners, spans
+from agent.data.dataset import Column, Histories, owners, spans
 from agent.hypotheses.catalogue import Catalogue
 from agent.hypotheses.grammar import Condition
-from agent.hypotheses.itemsets import Mask
+from certifier.pools import Ints, Mask
 
 HOUR = 3_600_000_000
 

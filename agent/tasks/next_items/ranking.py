@@ -4,14 +4,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from agent.data.dataset import Ints, Outcomes, owners
-from agent.hypotheses.catalogue import Floats
-from agent.hypotheses.evaluator import Evaluator, OpenUnits, Units
-from agent.hypotheses.itemsets import Mask
+from agent.data.dataset import Outcomes, owners
+from agent.hypotheses.evaluator import OpenUnits, Units
 from agent.hypotheses.restrictions import Restrictions
 from agent.log.events import Estimate, Weights, Worth
 from agent.tasks.next_items.baseline import Baseline
 from certifier.lift import Z
+from certifier.pools import Floats, Ints, Mask
 
 MIN_DEPTH = 20
 """How many of its likeliest items each part of the model puts forward, at least."""
@@ -30,7 +29,6 @@ class Ranking:
 
 
 def rank(
-    world: Evaluator,
     baseline: Baseline,
     weights: Weights,
     findings: list[tuple[Restrictions, float]],
@@ -39,9 +37,9 @@ def rank(
     target: str,
 ) -> Ranking:
     """`findings` pairs each one's sets with its log-weight. `target` may keep to `new` or `repeat` items."""
-    catalogue, everyone, depth = world.catalogue, np.arange(len(units)), max(2 * top, MIN_DEPTH)
+    catalogue, everyone, depth = baseline.catalogue, np.arange(len(units)), max(2 * top, MIN_DEPTH)
     own = Restrictions.own_items(catalogue, units.histories)
-    without = own if world.few_repeats or target == "new" else None
+    without = own if baseline.few_repeats or target == "new" else None
     sources = [Restrictions.all_items(catalogue, len(units)), *(sets for sets, _ in findings)]
     offered = [source.most_popular(everyone, depth, without) for source in sources]
     padded = _distinct_in_rows(np.hstack([*offered, baseline.candidates(units.histories, 2 * depth)]))
@@ -80,17 +78,15 @@ def accuracy(items: Ints, outcomes: Outcomes) -> tuple[Floats, Floats]:
 
 
 def worth_of(
-    world: Evaluator,
     baseline: Baseline,
     plain: Weights,
     full: Weights,
-    codes: dict[str, str],
+    findings: list[tuple[Restrictions, float]],
     units: OpenUnits,
     target: str,
 ) -> Worth:
-    findings = [(world.restrict_again(codes[name], units), weight) for name, weight in full.findings.items()]
     (plain_recall, plain_ndcg), (recall, ndcg) = (
-        accuracy(rank(world, baseline, weights, sets, units, WORTH_TOP, target).items, units.outcomes)
+        accuracy(rank(baseline, weights, sets, units, WORTH_TOP, target).items, units.outcomes)
         for weights, sets in ((plain, []), (full, findings))
     )
     return Worth(

@@ -1,0 +1,106 @@
+"""The method: how banks become evidence and verdicts. The statistics are those of `certifier.study`."""
+
+from dataclasses import replace
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from agent.engine import work
+from agent.engine.executor import Executor, Shared
+from agent.engine.vault import Vault
+from agent.log.events import Judgement, Screened
+from agent.log.patterns import Standing, finite_interval
+from agent.log.settings import Settings
+from agent.tasks.base import Task
+from certifier.reasons import Reason
+from certifier.study import Study
+from certifier.verdict import Trial, Verdict
+from sandbox import InvalidHypothesis
+
+VERSION = 2
+"""Raise it with any change that moves a logged figure. A run is recomputed only under its own version."""
+SLICE = 4096
+MOSTLY_EMPTY = 0.5
+
+
+class Method:
+    def __init__(self, vault: Vault, task: Shared[Task], executor: Executor, settings: Settings) -> None:
+        self._vault, self._task, self._executor = vault, task, executor
+        self.study = Study(settings.budget, settings.alpha, settings.min_lift)
+        self._registered: list[tuple[Screened, Trial]] = []
+
+    def register(self, screened: Screened, trial: Trial) -> None:
+        self._registered.append((screened, trial))
+        self.study.trials.append(trial)
+
+    @property
+    def bettors(self) -> list[str]:
+        return [
+            s.proposal.name
+            for s, trial in self._registered
+            if trial.verdict == "undecided" and trial.needs_data
+        ]
+
+    def bet_on(self, bank: range) -> dict[str, Judgement]:
+        """Feed the bank in fixed slices, until it ends or everything is settled."""
+        met = [(screened, trial) for screened, trial in self._registered if trial.needs_data]
+        edges = np.linspace(bank.start, bank.stop, -(-len(bank) // SLICE) + 1).astype(int).tolist()
+        slices = list(pairwise(edges))
+        while slices and (active := [(screened, trial) for screened, trial in met if trial.needs_data]):
+            # Spare workers run ahead. What they find for a trial that settles first is thrown away,
+            # so the number of workers changes nothing.
+            ahead = -(-self._executor.workers // len(active))
+            due, slices = slices[:ahead], slices[ahead:]
+            wave = [self._executor.share(self._vault.opened_units(*edge)) for edge in due]
+            calls = [
+                (self._task, s.proposal.code, s.follows_clock, units) for units in wave for s, _ in active
+            ]
+            results = iter(self._executor.map(work.bet, calls))
+            for start, stop in due:
+                self._fold(
+                    [(trial, next(results)) for _, trial in active],
+                    stop - start,
+                    self._vault.ledger.users - stop,
+                )
+        return {screened.proposal.name: self._judgement(screened, trial) for screened, trial in met}
+
+    def _fold(self, results: list[tuple[Trial, Any]], users: int, users_left: int) -> None:
+        for trial, result in results:
+            if trial.needs_data and isinstance(result, InvalidHypothesis):
+                trial.stopped = True  # The code broke a limit on later users. A certificate stands.
+                if trial.verdict == "undecided":
+                    trial.verdict, trial.reason = "invalid", Reason("invalid", detail=str(result))
+        self.study.bet([(trial, bets) for trial, bets in results if trial.needs_data], users, users_left)
+
+    def _judgement(self, screened: Screened, trial: Trial) -> Judgement:
+        why, empty = (
+            trial.why(self.study.min_lift, self.study.log_threshold()),
+            screened.shape.empty_share or 0,
+        )
+        if trial.verdict == "undecided" and empty > MOSTLY_EMPTY:
+            why = replace(why, figures={"empty_share": empty, **why.figures})
+        return Judgement(
+            standing=standing_of(trial, trial.verdict, why),
+            significance_log_wealth=tuple(trial.significance.wealth.log_growth.tolist()),
+            mechanism_log_wealth=tuple(trial.mechanism.wealth.log_growth.tolist()),
+        )
+
+
+def standing_of(trial: Trial, verdict: Verdict, why: Reason) -> Standing:
+    lift, everyone = trial.lift, trial.significance.lift
+    return Standing(
+        verdict=verdict,
+        why=why,
+        support=everyone.units,
+        hits=everyone.hits,
+        lift=lift.estimate,
+        lift_interval=finite_interval(lift.interval) if lift.estimate is not None else None,
+        weighted_lift=trial.required[-1].weighted.estimate,
+        own_rate=lift.own / lift.units if lift.units else None,
+        comparison_rate=lift.others / lift.units if lift.units else None,
+        significance_lift=everyone.estimate,
+        mechanism_lift=trial.mechanism.lift.estimate,
+        log_e_sig=trial.significance.wealth.log_evidence,
+        log_e_mech=trial.mechanism.wealth.log_evidence,
+    )

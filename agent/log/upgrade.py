@@ -1,0 +1,41 @@
+"""Turns the events of older formats into today's as they are read. Nothing else knows of old formats."""
+
+import re
+from typing import Any
+
+from agent.data.reading import ColumnChoice, Reading
+from certifier.reasons import Reason
+
+
+def upgrade(event: dict[str, Any], format: int) -> None:
+    """Change the event in place. Format 1 logged sentences where format 2 has codes and typed choices."""
+    if format != 1:
+        return
+    if event["event"] == "started":
+        provenance = event["provenance"]
+        provenance["reading"] = _reading(provenance.pop("choices"), provenance.pop("dropped"))
+        provenance["versions"]["nxn-discover"] = "0.1.0"
+        event |= {"format": 2, "method": 1}
+    for holder in (event, *event.get("judgements", {}).values()):
+        if standing := holder.get("standing"):
+            standing["why"] = Reason("logged", detail=standing.pop("reason"))
+
+
+def _reading(choices: dict[str, str], dropped: dict[str, int]) -> Reading:
+    reading = Reading(dropped=[Reason("logged", {"count": count}, cause) for cause, count in dropped.items()])
+    for topic, words in choices.items():
+        match topic.split(" ", 2):
+            case [role, "column"]:
+                reading.keys[role] = words
+            case ["item" | "event" | "user" as table, "column", name]:
+                if kept := re.fullmatch(
+                    r"(text|number|tags)(?:, since ([^;]*))?(?:; called (\w+))?(?:; (.*))?", words
+                ):
+                    notes = [Reason("logged", detail=note) for note in kept.group(2, 4) if note]
+                    fields = {"table": table, "name": name, "identifier": kept[3] or name, "kind": kept[1]}
+                    reading.columns.append(ColumnChoice.model_validate(fields | {"reasons": notes}))
+                else:
+                    reading.leave_out(table, name, Reason("logged", detail=words.removeprefix("left out: ")))
+            case [first, *_] if first not in ("where", "derived"):  # The data options hold the SQL.
+                reading.formats[topic] = words
+    return reading

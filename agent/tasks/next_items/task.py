@@ -1,0 +1,50 @@
+"""The task of naming the items that each user chooses next."""
+
+import numpy as np
+
+from agent.data.dataset import Histories
+from agent.data.profile import Profile, summarise_columns
+from agent.hypotheses.evaluator import Evaluator, OpenUnits, Units
+from agent.hypotheses.restrictions import Restrictions
+from agent.tasks.base import SetProfile
+from agent.tasks.next_items.baseline import Baseline
+from agent.tasks.next_items.grammar import build_grammar
+from agent.tasks.next_items.overlap import profile_sets
+from agent.tasks.next_items.recall import Recall
+from agent.tasks.next_items.segments import segments
+from certifier.batch import Batch
+from certifier.lift import Lift
+from certifier.pools import Mask
+
+
+class NextItems:
+    def __init__(
+        self, evaluator: Evaluator, sample: Histories, opened: OpenUnits, users: int, holdout: str, seed: int
+    ) -> None:
+        """`sample` stands for all the `users`' histories."""
+        self.evaluator, self.seed, catalogue = evaluator, seed, evaluator.catalogue
+        again, _ = Recall(Restrictions.own_items(catalogue, opened.histories), opened, None).batch.bets(False)
+        few_repeats = (Lift.of(again.own, again.others).estimate or 0) < 1
+        counts = users, int(catalogue.listed.sum()), int(np.median(np.diff(sample.offsets)))
+        self.profile = Profile(*counts, holdout, few_repeats, summarise_columns(sample, catalogue.columns))
+        self.grammar = build_grammar(self.profile, sample)
+
+    def batch(self, restrictions: Restrictions, units: OpenUnits) -> Batch:
+        return Recall(restrictions, units, self._used_up(units)).batch
+
+    def profile_sets(self, restrictions: Restrictions, units: Units) -> SetProfile:
+        return profile_sets(restrictions, units, self._used_up(units), self.seed)
+
+    def reference(self, histories: Histories) -> Baseline:
+        return Baseline(self.evaluator.catalogue, histories, self.profile.few_repeats)
+
+    def segments(self, histories: Histories) -> Mask:
+        return segments(self.grammar.conditions, histories, self.evaluator.catalogue)
+
+    def _used_up(self, units: Units) -> Restrictions | None:
+        """Each unit's own items, in a log where people rarely choose one again."""
+        return (
+            Restrictions.own_items(self.evaluator.catalogue, units.histories)
+            if self.profile.few_repeats
+            else None
+        )
