@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: run test lint schema
+.PHONY: run test lint schema example
 
 run: $(VENV)/.installed
 	$(BIN)/python -m agent.discover --rounds 20
@@ -18,6 +18,10 @@ lint: $(VENV)/.installed-for-tests
 schema: $(VENV)/.installed
 	$(BIN)/python -c "import json, agent.log.events as e; print(json.dumps(e.Line.model_json_schema(), indent=1))" \
 		> docs/run-log.schema.json
+
+example: $(VENV)/.installed
+	rm -rf runs/example
+	$(BIN)/nxn discover --proposer search --rounds 3 --per-round 2 --quiet --out runs/example
 
 $(BIN)/pip:
 	@$(PYTHON) -c "import sys; sys.exit(sys.version_info < (3, 11) and 'Python 3.11 or later is needed: make PYTHON=python3.11')"

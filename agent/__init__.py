@@ -12,26 +12,16 @@ if TYPE_CHECKING:
     from agent.reporting.exports.applied import Applied
     from agent.reporting.report.page import write_report
 
-__all__ = [
-    "Applied",
-    "Run",
-    "UserError",
-    "apply_run",
-    "load_run",
-    "replay_run",
-    "resume_run",
-    "run",
-    "write_report",
-]
+__all__ = ["Applied", "Run", "UserError"]
+__all__ += ["apply_run", "load_run", "replay_run", "resume_run", "run", "write_report"]
 
 
 def __getattr__(name: str) -> Any:
     """The names are imported on first use, so that `--help` need not wait for NumPy."""
     if name not in __all__:
         raise AttributeError(f"module 'agent' has no attribute {name!r}")
-    return getattr(
-        import_module("agent.reporting.report.page" if name == "write_report" else "agent.api"), name
-    )
+    home = "agent.reporting.report.page" if name == "write_report" else "agent.api"
+    return getattr(import_module(home), name)
 
 
 def __dir__() -> list[str]:

@@ -6,16 +6,14 @@ import re
 import shlex
 from collections.abc import Iterable, Mapping
 from contextlib import closing, suppress
-from dataclasses import replace
 from pathlib import Path
 from typing import Any, Unpack
 
 from agent.cli.keywords import DataKeywords, RunKeywords, spelt_out
 from agent.cli.progress import Progress
-from agent.data.dataset import Dataset
-from agent.data.options import Sources
+from agent.data.options import DataOptions, Sources
 from agent.engine import method, runner
-from agent.engine.options import Resources, RunOptions, data_options, logged_sources, resources_for
+from agent.engine.options import Resources, RunOptions, validated
 from agent.errors import UserError
 from agent.log.events import Started
 from agent.log.folder import locked, new_folder
@@ -24,7 +22,6 @@ from agent.log.state import Run
 from agent.proposers.choose import make_proposer
 from agent.proposers.endpoint.address import Address, public_url
 from agent.reporting.exports.applied import Applied
-from agent.tasks.next_items.population import load_dataset
 from agent.terminal import progress
 
 
@@ -80,9 +77,8 @@ def run(
     """
     asked, folder = RunOptions.of(events, items, users, hypotheses, **options), new_folder(out)
     with closing(make_proposer(asked.settings, asked.resources.base_url, asked.hypotheses)) as proposer:
-        return _reported(
-            runner.start(folder, asked, proposer, Progress(asked.resources.quiet)), asked.resources
-        )
+        finished = runner.start(folder, asked, proposer, Progress(asked.resources.quiet))
+    return _reported(finished, asked.resources)
 
 
 @spelt_out
@@ -106,25 +102,20 @@ def resume_run(
     with locked(load_run(path).path):
         logged = load_run(path)
         started, so_far = logged.started, logged.earlier + logged.events
-        settings = started.settings
         # A misspelt model stops a run at its first request. Until one has answered, the name may change.
-        if options.get("model") and settings.model and not any(event.event == "replied" for event in so_far):
-            settings = settings.model_copy(update={"model": str(options["model"])})
-        resources = resources_for(settings, started.data_options, options)
+        if options.get("model") and started.settings.model and all(e.event != "replied" for e in so_far):
+            settings = started.settings.model_copy(update={"model": str(options["model"])})
+            started = started.model_copy(update={"settings": settings})
+        asked = RunOptions.logged(started, Sources(events, items, users), options)
+        resources, ended = asked.resources, any(e.event == "opening" and e.reserve for e in so_far)
         if logged.finished and started.method != method.VERSION:
             return _reported(logged, resources)
-        resources = replace(resources, max_tokens=resources.max_tokens or started.provenance.max_tokens)
-        asking_ended = any(event.event == "opening" and event.reserve for event in so_far)
-        asking = settings.model_copy(update={"proposer": "files"} if asking_ended else {})
+        asking = asked.settings.model_copy(update={"proposer": "files"} if ended else {})
         url = (resources.base_url or _logged_url(started)) if asking.proposer == "endpoint" else None
         with closing(make_proposer(asking, url, [])) as proposer:
             if not resources.quiet:
                 progress(f"Resuming {logged.path}: checking its {len(logged.events)} events first.")
-            dataset = _logged_dataset(started, events, items, users)
-            return _reported(
-                runner.follow(logged, settings, dataset, proposer, resources, Progress(resources.quiet)),
-                resources,
-            )
+            return _reported(runner.follow(logged, asked, proposer, Progress(resources.quiet)), resources)
 
 
 @spelt_out
@@ -152,26 +143,18 @@ def replay_run(
             f"the run used method {started.method}, and this release has method {method.VERSION}. "
             f"Replay it with nxn-discover {started.provenance.versions.get('nxn-discover', 'of its day')}."
         )
-    resources = resources_for(started.settings, started.data_options, options)
+    asked = RunOptions.logged(started, Sources(events, items, users), options)
     try:
-        runner.follow(
-            logged,
-            started.settings,
-            _logged_dataset(started, events, items, users),
-            None,
-            resources,
-            Progress(True),
-        )
+        runner.follow(logged, asked, None, Progress(quiet=True))
     except EndOfLog:
         # Nothing tells a stopped run from a log whose last lines were cut off, so neither passes.
         raise UserError(
             f"All {len(logged.events)} events agree, but the log ends before the run does: it was stopped, "
             f"or cut short. Finish it with: {resume}"
         ) from None
+    expected = json.loads(logged.patterns_json())
     with suppress(ValueError):
-        if not patterns.exists() or not first_difference(
-            json.loads(patterns.read_bytes()), json.loads(logged.patterns_json())
-        ):
+        if not patterns.exists() or not first_difference(json.loads(patterns.read_bytes()), expected):
             return logged
     raise UserError(f"{patterns} is not what the log gives. Write it again with: {resume}")
 
@@ -206,19 +189,15 @@ def apply_run(
     given = {name: None if value == "" else value for name, value in options.items() if value is not None}
     where, time = run.started.data_options.where, run.started.provenance.reading.keys.get("time", "time")
     # A filter on time chose the run's period. Carried over, it would quietly drop the newer events.
-    if (
-        events is not None
-        and "where" not in given
-        and re.search(rf"(?i)\b(time|{re.escape(time)})\b", where or "")
-    ):
+    timed = re.search(rf"(?i)\b(time|{re.escape(time)})\b", where or "")
+    if timed and events is not None and "where" not in given:
         raise UserError(
             f"The run kept only events with {where}, which may not suit a newer log. "
             'Give --where again, or --where "" to keep everything.'
         )
-    resources = Resources(workers=workers, quiet=quiet)
-    return Applied(
-        run, Sources(events, items, users), data_options(given, run.started.data_options), resources
-    )
+    resources = validated(Resources, {"workers": workers, "quiet": quiet})
+    data = validated(DataOptions, given, run.started.data_options)
+    return Applied(run, Sources(events, items, users), data, resources)
 
 
 def _reported(run: Run, resources: Resources) -> Run:
@@ -228,16 +207,6 @@ def _reported(run: Run, resources: Resources) -> Run:
         with runner.resumable(run.path):
             write_report(run)
     return run
-
-
-def _logged_dataset(started: Started, *named: Any) -> Dataset:
-    sources = logged_sources(started, *named)
-    try:
-        return load_dataset(sources, started.data_options, started.settings.seed)
-    except UserError as error:
-        raise UserError(
-            f"{error} If the data has moved, name it with --events, --items and --users."
-        ) from None
 
 
 def _logged_url(started: Started) -> str | None:

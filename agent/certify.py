@@ -10,15 +10,12 @@ from agent.terminal import printable
 
 
 def add_flags(parser: ArgumentParser) -> None:
-    parser.add_argument(
-        "files", nargs="*", metavar="FILE.py", help="each defines apply(x), and perhaps in_scope(x)"
-    )
-    parser.add_argument(
-        "--method", choices=["sequential", "paper"], help="paper is the published Algorithm 1"
-    )
-    parser.add_argument("--tau", type=float, help="the paper method's diversity threshold (default: 0.1)")
-    for add in (add_data_flags, add_statistics_flags, add_output_flags, add_machine_flags):
-        add(parser)
+    add = parser.add_argument
+    add("files", nargs="*", metavar="FILE.py", help="each defines apply(x), and perhaps in_scope(x)")
+    add("--method", choices=["sequential", "paper"], help="paper is the published Algorithm 1")
+    add("--tau", type=float, help="the paper method's diversity threshold (default: 0.1)")
+    for add_group in (add_data_flags, add_statistics_flags, add_output_flags, add_machine_flags):
+        add_group(parser)
 
 
 def execute(flags: dict[str, Any]) -> None:

@@ -5,11 +5,9 @@ from pathlib import Path
 from typing import Any
 
 from agent.cli.flags import (
-    add_data_flags,
     add_machine_flags,
     add_output_flags,
-    add_proposer_flags,
-    add_statistics_flags,
+    add_study_flags,
 )
 from agent.cli.main import main
 from agent.errors import UserError
@@ -17,14 +15,9 @@ from agent.errors import UserError
 
 def add_flags(parser: ArgumentParser) -> None:
     parser.add_argument("--resume", metavar="RUN", help="a run to finish")
-    for add in (
-        add_data_flags,
-        add_proposer_flags,
-        add_statistics_flags,
-        add_output_flags,
-        add_machine_flags,
-    ):
-        add(parser)
+    add_study_flags(parser)
+    add_output_flags(parser)
+    add_machine_flags(parser)
 
 
 def execute(flags: dict[str, Any]) -> None:

@@ -12,17 +12,9 @@ from agent.terminal import printable
 def add_flags(parser: ArgumentParser) -> None:
     add_applying_flags(parser)
     parser.add_argument("what", choices=["features", "members", "traces", "hypotheses"])
-    parser.add_argument(
-        "--out",
-        metavar="PATH",
-        help="a .csv, .parquet or .jsonl file (default: print it); for hypotheses, a folder",
-    )
-    parser.add_argument(
-        "--limit",
-        type=int,
-        metavar="N",
-        help="features: items of a set (default: 100); traces: events of a history (default: 50)",
-    )
+    add = parser.add_argument
+    add("--out", metavar="PATH", help="a .csv, .parquet or .jsonl file (default: print it), or a folder")
+    add("--limit", type=int, metavar="N", help="a set's items (default: 100), or a trace's events (50)")
 
 
 def execute(flags: dict[str, Any]) -> None:

@@ -13,7 +13,7 @@ from certifier.batch import Batch
 from certifier.pools import Ints, Pools, clock_runs, shuffled
 from certifier.scores import Score, checked, require_count, require_level, scope_indexes
 from certifier.study import Study
-from certifier.verdict import CERTIFICATES, Trial
+from certifier.verdict import CERTIFICATES, Trial, claim_for
 
 
 @dataclass(frozen=True)
@@ -128,9 +128,8 @@ class Certifier:
         if not study.trials:
             # A bet's variance says nothing of who got which outcome, so the batch may tune its own stakes.
             self._diversity, horizon = overlap.diversity(profiles, weights), self._horizon or len(bets[0].e)
-            study.trials.append(
-                Trial.planned(self._diversity, 0, bets, horizon, study.log_threshold(), (self._floor,) * 2)
-            )
+            study.trials.append(Trial(claim_for(self._diversity)))
+            study.trials[0].plan(bets, horizon, study.log_threshold(), (self._floor, self._floor))
         study.trials[0].coverage = self._support / self._units
         study.bet([(study.trials[0], bets)], count)
         return self._result()

@@ -35,11 +35,8 @@ class Study:
         evidence = [trial.log_evidence(self.min_lift) for trial in self.trials]
         for position in fdr.discoveries(evidence, self.budget, self.alpha):
             trial = self.trials[position]
-            trial.certified_at, trial.verdict, trial.reason = (
-                evidence[position],
-                trial.claim,
-                Reason(trial.claim),
-            )
+            trial.certified_at = evidence[position]
+            trial.verdict, trial.reason = trial.claim, Reason(trial.claim)
         for trial, _ in results:
             trial.units_met += units
             if trial.verdict == "undecided" and trial.units_met >= PATIENCE and units_left:

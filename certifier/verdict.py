@@ -1,6 +1,7 @@
 """From the two tests of one hypothesis to its evidence, or to the reason for dropping it."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Literal, get_args
 
@@ -15,6 +16,11 @@ CERTIFICATES = get_args(Claim)
 FEW_HITS = 10
 PRECISE = 1.2
 """A certificate stops refining its lift once the interval's ends are within this ratio."""
+
+
+def claim_for(diversity: float | None) -> Claim:
+    """When in doubt, the claim that needs both tests."""
+    return "glocal" if diversity is not None and diversity <= CONSTANT_DIVERSITY else "unit-specific"
 
 
 @dataclass(frozen=True)
@@ -70,27 +76,13 @@ class Trial:
     units_met: int = 0
     stopped: bool = False
 
-    @classmethod
-    def planned(
-        cls,
-        diversity: float | None,
-        coverage: float,
-        sample: tuple[Bets, Bets],
-        horizon: float,
-        log_target: float,
-        floors: tuple[float, float],
-    ) -> "Trial":
-        """Fix the claim, and stakes for `horizon` in-scope units whose bets vary as those of `sample`."""
-        tests = (
-            Test(
-                Wealth.planned(bets.variance, horizon * len(bets.e) / max(len(sample[0].e), 1), log_target),
-                floor=floor,
-            )
-            for bets, floor in zip(sample, floors, strict=True)
+    def plan(self, sample: Sequence[Bets], units: float, log_target: float, floors: Sequence[float]) -> None:
+        """Fix the stakes, for `units` in-scope units whose bets vary as those of `sample` do."""
+        counts = (units * len(bets.e) / max(len(sample[0].e), 1) for bets in sample)
+        self.significance, self.mechanism = (
+            Test(Wealth.planned(bets.variance, count, log_target), floor=floor)
+            for bets, count, floor in zip(sample, counts, floors, strict=True)
         )
-        # When in doubt, the claim that needs both tests.
-        constant = diversity is not None and diversity <= CONSTANT_DIVERSITY
-        return cls("glocal" if constant else "unit-specific", coverage, next(tests), next(tests))
 
     @property
     def required(self) -> tuple[Test, ...]:

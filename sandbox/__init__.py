@@ -7,17 +7,5 @@ from sandbox.interpreter import Interpreter
 from sandbox.output import Group, Output, Step
 from sandbox.runner import MAX_CODE, Sandbox
 
-__all__ = [
-    "MAX_CODE",
-    "MODULES",
-    "OUT_OF_SCOPE",
-    "RAISED",
-    "Failure",
-    "Group",
-    "Interpreter",
-    "InvalidHypothesis",
-    "Output",
-    "Sandbox",
-    "SandboxError",
-    "Step",
-]
+__all__ = ["Failure", "Group", "Interpreter", "InvalidHypothesis", "Output", "Sandbox", "SandboxError"]
+__all__ += ["MAX_CODE", "MODULES", "OUT_OF_SCOPE", "RAISED", "Step"]

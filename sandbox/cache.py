@@ -13,7 +13,7 @@ def cached(
     name: str,
     write: Callable[[Path], object],
     usable: Callable[[Path], bool],
-    waiting: Callable[[], None] | None = None,
+    notify: Callable[[str], None] | None = None,
 ) -> Path:
     """The cache's file of this name. One process at a time writes it, and it appears whole or not at all."""
     from platformdirs import user_cache_dir
@@ -24,8 +24,8 @@ def cached(
             from filelock import FileLock
 
             path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-            if waiting and any(path.parent.glob(f".{path.name}.*.partial")):
-                waiting()
+            if notify and any(path.parent.glob(f".{path.name}.*.partial")):
+                notify(f"Waiting for any other run that is preparing {path.name}.")
             with FileLock(f"{path}.lock"):
                 if not usable(path):
                     remove_partials(path.parent, path.name)

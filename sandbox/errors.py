@@ -7,7 +7,3 @@ class SandboxError(Exception):
 
 class InvalidHypothesis(Exception):
     """The code cannot be used. The reason holds no value from the data, so it may go into a prompt."""
-
-    @property
-    def reason(self) -> str:
-        return str(self)

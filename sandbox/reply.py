@@ -11,20 +11,12 @@ from numpy.typing import NDArray
 
 from sandbox.errors import InvalidHypothesis
 from sandbox.failure import Failure
-from sandbox.guest.rules import (
-    COLUMN_KINDS,
-    MAX_MEMBERS,
-    MAX_NEIGHBOURS,
-    MAX_STEPS,
-    MAX_TOTAL_STEPS,
-    OPERATIONS,
-    RAISED,
-)
+from sandbox.guest import rules
 from sandbox.output import Group, Output, Step
 from sandbox.reasons import FIXED
 
 MAX_HEADER = 32 << 20
-MAX_REPLY = MAX_HEADER + 16 * MAX_MEMBERS
+MAX_REPLY = MAX_HEADER + 16 * rules.MAX_MEMBERS
 MALFORMED = (ValueError, TypeError, LookupError, AttributeError, OverflowError, RecursionError)
 """What reading a reply of the wrong form can raise."""
 
@@ -52,26 +44,28 @@ class Reader:
     item_index: Mapping[str, int]
     integers: Numbers
     floats: Numbers
-    members_left: int = MAX_MEMBERS
+    members_left: int = rules.MAX_MEMBERS
 
     def group(self, count: int, described: list[Any]) -> Group:
-        require(len(described) <= MAX_STEPS)
+        require(len(described) <= rules.MAX_STEPS)
         steps = tuple(self.step(count, *step) for step in described)
         depth = 0
         for step in steps:
-            operands = OPERATIONS[step.op][0]
+            operands = rules.OPERATIONS[step.op][0]
             require(depth >= operands)
             depth += 1 - operands
         require(depth == 1)
         return Group(count, steps)
 
     def step(self, count: int, op: str, column: str | None, vocabulary: list[Any] | None) -> Step:
-        _, member_kind, width = OPERATIONS[op]
-        require(self.kinds[column or ""] in COLUMN_KINDS[op] if op in COLUMN_KINDS else column is None)
+        _, member_kind, width = rules.OPERATIONS[op]
+        require(
+            self.kinds[column or ""] in rules.COLUMN_KINDS[op] if op in rules.COLUMN_KINDS else column is None
+        )
         numbers = None
         if width:
             numbers = self.floats.take(count * width).reshape(width, count).T.copy()
-            first, most = numbers[:, 0], 2**31 if op == "top" else MAX_NEIGHBOURS
+            first, most = numbers[:, 0], 2**31 if op == "top" else rules.MAX_NEIGHBOURS
             is_count = (first >= 1) & (first <= most) & (first == np.floor(first))
             require(np.all(first <= numbers[:, 1] if op == "between" else is_count))
         if not member_kind:
@@ -120,7 +114,7 @@ def read_output(
         raise InvalidHypothesis(FIXED["members"])
     first, integers, floats = reply.split("\n", 2)
     header = json.loads(first)
-    require(sum(len(steps) for _, steps in header["groups"]) <= MAX_TOTAL_STEPS)
+    require(sum(len(steps) for _, steps in header["groups"]) <= rules.MAX_TOTAL_STEPS)
     reader = Reader(kinds, item_index, Numbers(integers, "<i4"), Numbers(floats, "<f8"))
     choice = reader.integers.take(units).astype(np.int32)
     groups, order = [], [np.empty(0, np.int32)]
@@ -131,7 +125,7 @@ def read_output(
     # The guest numbers expressions as it meets them; callers want them group after group.
     met = np.concatenate(order)
     require(len(met) <= units and np.array_equal(np.sort(met), np.arange(len(met))))
-    require(np.all((choice >= RAISED) & (choice < len(met))))
+    require(np.all((choice >= rules.RAISED) & (choice < len(met))))
     choice[choice >= 0] = np.argsort(met)[choice[choice >= 0]]
-    failure = Failure.checked(header["failure"], code) if np.any(choice == RAISED) else None
+    failure = Failure.checked(header["failure"], code) if np.any(choice == rules.RAISED) else None
     return Output(choice, groups, failure)

@@ -1,9 +1,7 @@
 """What an editor, `help()` and a notebook make of the Python API."""
 
-import html
 import inspect
 import re
-from dataclasses import fields
 from pathlib import Path
 
 import pytest
@@ -12,7 +10,7 @@ import agent
 import certifier
 from agent.data.options import DataOptions
 from agent.engine.options import Resources
-from agent.log.settings import Settings
+from agent.log.events import Settings
 from tests.support.runs import SAME_KIND
 
 
@@ -20,7 +18,7 @@ def test_every_option_is_a_typed_and_documented_keyword():
     options = {
         *Settings.model_fields,
         *DataOptions.model_fields,
-        *(field.name for field in fields(Resources)),
+        *Resources.model_fields,
     }
     parameters = inspect.signature(agent.run).parameters
     assert set(parameters) == options | {"events", "items", "users", "hypotheses", "out"}
@@ -48,5 +46,5 @@ def test_a_run_and_a_pattern_show_as_tables_with_their_text_escaped(small, tmp_p
     hypotheses = {"<b>idle": "def apply(x):\n    return items.all()", "rule": SAME_KIND}
     run = agent.run(**small, hypotheses=hypotheses, out=tmp_path, report=False)
     table = run._repr_html_()
-    assert table.count("<tr>") == 3 and table.index(">rule<") < table.index("&lt;b&gt;idle")
-    assert html.escape(run.findings[0].reason) in run.findings[0]._repr_html_()
+    assert table.count("</tr>") == 3 and table.index(">rule<") < table.index("&lt;b&gt;idle")
+    assert run.findings[0].reason in run.findings[0]._repr_html_()

@@ -9,7 +9,7 @@ from agent.engine.findings.analyst import Analyst
 from agent.engine.ledger import MIN_USERS, plan_schedule
 from agent.engine.options import RunOptions
 from agent.engine.vault import Vault
-from agent.log.settings import Settings
+from agent.log.events import Settings
 from agent.proposers.briefing import Briefing
 from agent.proposers.endpoint.messages import render_messages
 from agent.tasks.base import Task
@@ -44,7 +44,7 @@ def describe(**flags: Any) -> str:
         return printable("\n".join([*lines, f"A run needs at least {MIN_USERS} users."]))
     vault, threads = Vault(dataset, plan_schedule(users, settings.rounds)), Threads()
     task = vault.task(Interpreter.local(progress), data.holdout, settings.seed)
-    tools = Analyst(vault, task, threads.share(task), threads)
+    tools = Analyst(vault, task, threads)
     columns = [*map(_column, task.profile.columns)] or ["  none; --items and --users add them"]
     lines += ["Columns", *columns, "", *_plan(vault, task, settings), ""]
     lines.append("What an endpoint would be sent in round 1 (the embedded model gets a shorter form)")
@@ -62,9 +62,7 @@ def _column(column: ColumnSummary) -> str:
 
 def _plan(vault: Vault, task: Task, settings: Settings) -> list[str]:
     schedule = vault.ledger.schedule
-    choices = (vault.ledger.users - schedule.open) * vault.opened_units(
-        0, schedule.open
-    ).outcomes.sizes.mean()
+    choices = (vault.ledger.users - schedule.open) * vault.first_opened(schedule.open).outcomes.sizes.mean()
     needed = log_threshold(settings.budget, 1, settings.alpha)
 
     def cell(scope: float, rate: float) -> str:

@@ -1,12 +1,17 @@
 """Flags that several commands share. Defaults are None, and the real ones live with the settings."""
 
 from argparse import ArgumentParser
+from typing import Any
 
 
-def add_proposer_flags(parser: ArgumentParser) -> None:
-    add = parser.add_argument_group(
-        "proposer", "With no flag: a small model that runs on this machine."
-    ).add_argument
+def _group(parser: ArgumentParser, title: str, about: str) -> Any:
+    return parser.add_argument_group(title, about).add_argument
+
+
+def add_study_flags(parser: ArgumentParser) -> None:
+    add_data_flags(parser)
+    add_statistics_flags(parser)
+    add = _group(parser, "proposer", "With no flag: a small model that runs on this machine.")
     add("--rounds", type=int, metavar="N", help="the number of rounds (default: 20)")
     add("--per-round", type=int, metavar="K", help="hypotheses a round (default: 4; embedded model: 2)")
     add("--goal", metavar="TEXT", help="what you want to learn, for the model")
@@ -36,24 +41,13 @@ def add_output_flags(parser: ArgumentParser) -> None:
     add("--quiet", action="store_true", default=None, help="show no progress")
 
 
-def add_data_flags(parser: ArgumentParser) -> None:
-    add = parser.add_argument_group(
-        "data", "With no --events: a simulated shop with planted rules."
-    ).add_argument
-    add(
-        "--events",
-        nargs="+",
-        metavar="FILE",
-        help="one row an event: CSV, Parquet, JSON Lines, xlsx; or globs",
-    )
+def add_data_flags(parser: ArgumentParser, about: str = "With no --events: a simulated shop.") -> None:
+    add = _group(parser, "data", about)
+    add("--events", nargs="+", metavar="FILE", help="one row an event: CSV, Parquet, JSON, xlsx; or globs")
     add("--items", metavar="FILE", help="one row an item, with its attributes")
     add("--users", metavar="FILE", help="one row a user, with their attributes")
     for role in ("user", "item", "time"):
-        add(
-            f"--{role}-col",
-            metavar="COL",
-            help=f"the {role} column's name or position from 0 (default: found)",
-        )
+        add(f"--{role}-col", metavar="COL", help=f"the {role} column's name or position from 0")
     for role in ("event", "item", "user"):
         add(f"--{role}-header", metavar="A,B,C", help=f"column names, if the {role}s file has no header")
     add("--holdout", metavar="RULE", help="last:N, basket, after:DATE or random (default: last:5)")
@@ -69,10 +63,7 @@ def add_data_flags(parser: ArgumentParser) -> None:
 
 def add_applying_flags(parser: ArgumentParser) -> None:
     parser.add_argument("path", metavar="RUN", help="a finished run's folder")
-    parser.add_argument(
-        "--workers", type=int, metavar="N", help="the number of threads (default: one a core)"
-    )
+    add = parser.add_argument
+    add("--workers", type=int, metavar="N", help="the number of threads (default: one a core)")
     parser.add_argument("--quiet", action="store_true", default=None, help="show no notes")
-    add_data_flags(parser)
-    data = next(group for group in parser._action_groups if group.title == "data")
-    data.description = 'For a newer log. What you leave out is as in the run; "" clears a setting.'
+    add_data_flags(parser, 'For a newer log. What you leave out is as in the run; "" clears a setting.')

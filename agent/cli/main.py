@@ -28,9 +28,8 @@ def _dispatch(words: list[str]) -> int:
     commands = top.add_subparsers(dest="command", required=True, metavar="COMMAND")
     for name in COMMANDS:
         module = import_module(f"agent.{name}")
-        parser = commands.add_parser(
-            name, help=module.__doc__, description=module.__doc__, allow_abbrev=False
-        )
+        about = module.__doc__
+        parser = commands.add_parser(name, help=about, description=about, allow_abbrev=False)
         module.add_flags(parser)
         parser.add_argument("--config", metavar="FILE", help="a TOML file of these flags; typed flags win")
     arguments = vars(top.parse_args(words))
@@ -47,10 +46,8 @@ def _dispatch(words: list[str]) -> int:
     from sandbox import SandboxError
 
     try:
-        flags = with_config(
-            {flag: v for flag, v in arguments.items() if v is not None}, name, commands.choices
-        )
-        import_module(f"agent.{name}").execute(flags)
+        typed = {flag: value for flag, value in arguments.items() if value is not None}
+        import_module(f"agent.{name}").execute(with_config(typed, name, commands.choices))
         sys.stdout.flush()
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -23,9 +23,7 @@ class Progress:
         match event:
             case Started(schedule=schedule):
                 sealed = event.users - schedule.open
-                return [
-                    f"{event.users:,} users ({sealed:,} sealed), {event.items:,} items. Writing {run.path}"
-                ]
+                return [f"{event.users:,} users ({sealed:,} sealed), {event.items:,} items. Run: {run.path}"]
             case Asked(repair=False, requests=()):
                 return [f"The token limit is reached at {run.tokens:,}: no more proposals."]
             case Asked(repair=False):
@@ -37,10 +35,8 @@ class Progress:
                 return [f"  tried again after: {reply.faults[-1]}"]
             case Screened(proposal=proposal, standing=standing):
                 registered = standing.verdict == "undecided"
-                outcome = (
-                    "registered" if registered else f"{PLAIN_VERDICTS[standing.verdict]}: {standing.reason}"
-                )
-                return [f"  proposed  {proposal.name:.60}: {outcome}"]
+                verdict = f"{PLAIN_VERDICTS[standing.verdict]}: {standing.reason}"
+                return [f"  proposed  {proposal.name:.60}: {'registered' if registered else verdict}"]
             case Opening():
                 self._bettors = event.bettors
                 return [f"Opening the reserve of {event.users:,} users"] if event.reserve else []

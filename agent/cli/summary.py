@@ -5,8 +5,9 @@ import textwrap
 from collections import Counter
 
 from agent.log.folder import REPORT
-from agent.log.patterns import BASELINE, PLAIN_VERDICTS, Interval, Pattern
+from agent.log.patterns import BASELINE, PLAIN_VERDICTS, Pattern
 from agent.log.state import Run
+from agent.reporting.report.wording import between, times
 from agent.terminal import printable
 
 INDENT = " " * 4
@@ -22,9 +23,9 @@ def summary(run: Run) -> str:
     if findings:
         lines += ["", f"{INDENT}{'kind':<31}{'lift (95%)':<24}{'added lift':<12}{'covers':<8}name"]
     for number, pattern in enumerate(findings, 1):
-        lift, covers = _figure(pattern.lift, pattern.lift_interval), f"{pattern.coverage or 0:.0%}"
-        kind, added = PLAIN_VERDICTS[pattern.verdict], _figure(pattern.added_lift)
-        lines += [f"{number:>2}  {kind:<31}{lift:<24}{added:<12}{covers:<8}{pattern.name}"]
+        lift = f"{times(pattern.lift)} ({between(pattern.lift_interval)})"
+        kind, added = PLAIN_VERDICTS[pattern.verdict], times(pattern.added_lift)
+        lines += [f"{number:>2}  {kind:<31}{lift:<24}{added:<12}{pattern.coverage or 0:<8.0%}{pattern.name}"]
         lines += _wrapped(pattern.claim + (" (the model's wording)" if pattern.claim_by == "model" else ""))
         if names := [restating.pop(p.name).name for p in run.certified if p.restates == pattern.name]:
             lines += _wrapped(f"Restated by: {', '.join(names)}")
@@ -43,9 +44,8 @@ def summary(run: Run) -> str:
         lines += verdict_lines(others)
     elif others:
         counts = Counter(PLAIN_VERDICTS[pattern.verdict] for pattern in others)
-        lines.append(
-            "Not certified: " + ", ".join(f"{count} {verdict}" for verdict, count in counts.items()) + "."
-        )
+        tally = ", ".join(f"{count} {verdict}" for verdict, count in counts.items())
+        lines.append(f"Not certified: {tally}.")
     if run.tokens:
         lines.append(f"Tokens:   {run.tokens:,}")
     lines += [f"Run:      {run.path}", f"Report:   {run.path / REPORT}", f"Log seal: {run.seal}"]
@@ -56,15 +56,6 @@ def verdict_lines(patterns: list[Pattern]) -> list[str]:
     return [
         line for p in patterns for line in (f"{p.name}: {PLAIN_VERDICTS[p.verdict]}", *_wrapped(p.reason))
     ]
-
-
-def _figure(value: float | None, interval: Interval | None = None) -> str:
-    def short(number: float | None) -> str:
-        return "∞" if number is None else f"{number:.2f}" if number < 10 else f"{number:.0f}"
-
-    if value is None:
-        return "-"
-    return f"{short(value)} ({short(interval[0])} to {short(interval[1])})" if interval else short(value)
 
 
 def _wrapped(text: str) -> list[str]:

@@ -19,24 +19,8 @@ from certifier.pools import Ints
 
 MISSING = {"", "NULL", "null", "\\N", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NaT"}
 """What exporters write for no value."""
-NO_NUMBER = {
-    "-",
-    "--",
-    "–",
-    "—",
-    "?",
-    ".",
-    "none",
-    "null",
-    "na",
-    "n/a",
-    "n.a.",
-    "nan",
-    "unknown",
-    "inf",
-    "-inf",
-}
-NO_NUMBER |= {"infinity", "-infinity", "#value!", "#div/0!", "#ref!", "#num!", "#name?"}
+NO_NUMBER = {"-", "--", "–", "—", "?", ".", "none", "null", "na", "n/a", "n.a.", "nan", "unknown", "inf"}
+NO_NUMBER |= {"-inf", "infinity", "-infinity", "#value!", "#div/0!", "#ref!", "#num!", "#name?"}
 LIST_JOINER = "\x1f"
 CODE = re.compile(r"0[0-9]+|[0-9]{16,}")
 WHOLE_FLOAT = re.compile(r"(-?[0-9]+)[.,]0{1,2}|(-?[0-9]+)\.0{4,}")
@@ -52,12 +36,8 @@ def has_plain_values(kind: pa.DataType) -> bool:
     """Whether cells are values or lists of values, as opposed to bytes, maps or lists of records."""
     kind = kind.value_type if _is_list(kind) else kind
     binary = pa.types.is_binary(kind) or pa.types.is_large_binary(kind) or pa.types.is_fixed_size_binary(kind)
-    return not (
-        pa.types.is_nested(kind)
-        or binary
-        or pa.types.is_interval(kind)
-        or isinstance(kind, pa.BaseExtensionType)
-    )
+    odd = binary or pa.types.is_interval(kind) or isinstance(kind, pa.BaseExtensionType)
+    return not (odd or pa.types.is_nested(kind))
 
 
 def _without_gaps(lists: pa.ChunkedArray) -> pa.ListArray:
@@ -85,10 +65,8 @@ def distinct_texts(name: str, array: pa.ChunkedArray) -> tuple[list[str], NDArra
         )
     if pa.types.is_floating(values.type):  # Arrow writes 1e+10 where every digit is known
         exact = 2 ** (24 if values.type == pa.float32() else 53)
-        whole = pc.and_(pc.equal(pc.floor(values), values), pc.less(pc.abs(values), float(exact))).fill_null(
-            False
-        )
-        texts = pc.if_else(whole, values.cast(pa.int64(), safe=False).cast(pa.string()), texts)
+        whole = pc.and_(pc.equal(pc.floor(values), values), pc.less(pc.abs(values), float(exact)))
+        texts = pc.if_else(whole, values.cast(pa.int64(), safe=False).cast(pa.string()), texts).fill_null("")
     texts = pc.utf8_trim(pc.replace_substring(texts, "\xa0", " "), "\0\u200b\ufeff")
     return [unicodedata.normalize("NFC", text.strip()) for text in texts.to_pylist()], codes
 

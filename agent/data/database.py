@@ -11,14 +11,8 @@ from agent.errors import UserError
 
 def connect(*, files: bool = False, zone: str = "UTC") -> duckdb.DuckDBPyConnection:
     """A connection whose settings are locked. Only with `files` can it touch the disk."""
-    db = duckdb.connect(
-        config={
-            "autoinstall_known_extensions": False,
-            "autoload_known_extensions": False,
-            "python_enable_replacements": False,
-            "temp_directory": "",
-        }
-    )
+    off = ("autoinstall_known_extensions", "autoload_known_extensions", "python_enable_replacements")
+    db = duckdb.connect(config={"temp_directory": "", **dict.fromkeys(off, False)})
     db.execute("SET Calendar = 'gregorian'; SET enable_progress_bar = false")
     try:
         db.execute(f"SET TimeZone = {sql_string(zone)}")

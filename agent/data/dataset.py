@@ -75,13 +75,9 @@ class Histories:
 
     def take(self, units: Ints) -> "Histories":
         offsets, events = spans(self.offsets, units)
-        return Histories(
-            offsets,
-            self.item[events],
-            self.time[events],
-            {name: column.take(events) for name, column in self.event_columns.items()},
-            {name: column.take(units) for name, column in self.user_columns.items()},
-        )
+        of_events = {name: column.take(events) for name, column in self.event_columns.items()}
+        of_users = {name: column.take(units) for name, column in self.user_columns.items()}
+        return Histories(offsets, self.item[events], self.time[events], of_events, of_users)
 
 
 @dataclass(frozen=True, eq=False)

@@ -77,12 +77,8 @@ def _readings(form: str | None, absolute: bool) -> dict[str, str]:
     if absolute:
         spaced = f"regexp_replace({spaced}, ' ?(Z|UTC|GMT)$', '+00')"
     for reading, dates in DATES.items():
-        patterns = [
-            date + clock + end
-            for clock in CLOCKS
-            for date in dates
-            for end in (("%z", " %z") if absolute else ("",))
-        ]
+        ends = ("%z", " %z") if absolute else ("",)
+        patterns = [date + clock + end for clock in CLOCKS for date in dates for end in ends]
         parsed = f"try_strptime({spaced}, [{', '.join(map(sql_string, patterns))}])::{kind}"
         readings[reading] = f"CASE WHEN year({parsed}) >= 1000 THEN {parsed} END"
     if form is None:

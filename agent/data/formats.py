@@ -1,5 +1,6 @@
 """Sources that have a structure of their own: Parquet, JSON, workbooks and data frames."""
 
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -15,9 +16,8 @@ def read_parquet(path: Path) -> pa.Table:
     with pq.ParquetFile(path) as file:
         check_width(len(file.schema_arrow))
         table = file.read()
-    return _flat(
-        table.select([i for i, n in enumerate(table.column_names) if not n.startswith("__index_level")])
-    )
+    kept = [i for i, name in enumerate(table.column_names) if not name.startswith("__index_level")]
+    return _flat(table.select(kept))
 
 
 def read_json(path: Path) -> pa.Table:
@@ -41,10 +41,8 @@ def read_workbook(path: Path, expected: Expected) -> tuple[pa.Table, str]:
 
     try:
         with CalamineWorkbook.from_path(path) as book:
-            sheets = {
-                name: _sheet_rows(book.get_sheet_by_name(name, load_merged_cells=False))
-                for name in book.sheet_names
-            }
+            sheet = partial(book.get_sheet_by_name, load_merged_cells=False)
+            sheets = {name: _sheet_rows(sheet(name)) for name in book.sheet_names}
     except CalamineError as error:
         raise UserError(f"{error}. Save it again as xlsx or CSV.") from None
     main = max(
@@ -53,11 +51,7 @@ def read_workbook(path: Path, expected: Expected) -> tuple[pa.Table, str]:
     )
     header = find_header(main[:200], expected)
     top = slice(header.title_rows, header.first_row)
-    used = {
-        name: rows
-        for name, rows in sheets.items()
-        if rows is main or (header.in_file and rows[top] == main[top])
-    }
+    used = {n: r for n, r in sheets.items() if r is main or (header.in_file and r[top] == main[top])}
     body = [row for rows in used.values() for row in rows[header.first_row :]]
     columns = [pa.array([row[i] or None for row in body], pa.string()) for i in range(len(header.names))]
     return pa.table(columns, names=header.names), f"sheet {', '.join(used)} of {len(sheets)}, {header}"

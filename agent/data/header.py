@@ -65,12 +65,9 @@ def find_header(rows: list[list[str]], expected: Expected) -> Header:
     wide = [i for i, row in enumerate(rows) if filled(row) >= min(typical, max(2, typical // 2 + 1))]
     recognised = [i for i in wide[:20] if expected.recognises(rows[i]) and not _has_data(rows[i][:1])]
     full = next(i for i in wide if filled(rows[i]) >= typical)
-    start = (
-        recognised[0]
-        if recognised and not any(_has_data(rows[i]) for i in range(full, recognised[0]))
-        else None
-    )
-    if start is None:
+    if recognised and not any(_has_data(rows[i]) for i in range(full, recognised[0])):
+        start = recognised[0]
+    else:
         start = next(i for i in wide if i == full or _has_data(rows[i][:1]))
     first = [cell.strip() for cell in rows[start]]
     check_width(len(first))

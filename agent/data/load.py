@@ -34,10 +34,8 @@ class EventLog:
 def load(sources: Sources, options: DataOptions, seed: int) -> EventLog:
     reading = Reading()
     events = read_events(sources.events, options, reading)
-    tables = {
-        role: read_attributes(source, role, events, options, reading)
-        for role, source in (("item", sources.items), ("user", sources.users))
-    }
+    described = {"item": sources.items, "user": sources.users}
+    tables = {role: read_attributes(s, role, events, options, reading) for role, s in described.items()}
     contents = hash_rows(events.columns, mix(events.time.astype(np.uint64)))
     digests = [digest_rows(hash_rows(events.ids, contents)), *(table.digest for table in tables.values())]
     derive_columns(events, tables, options)

@@ -18,6 +18,7 @@ def _ids(nouns: str) -> set[str]:
 
 _USERS = "user customer cust client household visitor member shopper buyer reviewer account"
 _ITEMS = "item product prod movie film article stock sku book track song game video business recipe"
+_TIMED = ("", "event", "invoice", "order", "purchase", "transaction", "rating", "review", "unix")
 
 # For each role, tiers of names. A later tier counts only where no earlier one matches, so that
 # `product` is a title beside `product_id`, and the id without it.
@@ -26,21 +27,7 @@ USUAL = {
     "item": [_ids(_ITEMS) | {"iid", "sku", "asin", "isbn"}, set(_ITEMS.split()) - {"stock"}],
     "time": [
         {"ts", "tdat", "createdat", "occurredat", "orderedat", "purchasedat", "unixreviewtime"}
-        | {
-            prefix + noun
-            for prefix in (
-                "",
-                "event",
-                "invoice",
-                "order",
-                "purchase",
-                "transaction",
-                "rating",
-                "review",
-                "unix",
-            )
-            for noun in ("time", "date", "datetime", "timestamp")
-        }
+        | {prefix + noun for prefix in _TIMED for noun in ("time", "date", "datetime", "timestamp")}
     ],
     "quantity": [{"quantity", "qty", "units", "quantityordered", "orderquantity", "orderqty"}],
 }

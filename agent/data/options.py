@@ -4,10 +4,10 @@ import re
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
-from typing import Any, Literal, NamedTuple, Self
+from typing import Annotated, Any, Literal, NamedTuple, Self
 from zoneinfo import ZoneInfo
 
-from pydantic import BaseModel, ConfigDict, model_validator
+from pydantic import BaseModel, BeforeValidator, ConfigDict, model_validator
 
 from agent.errors import UserError
 
@@ -45,7 +45,7 @@ class DataOptions(BaseModel):
     """The least time between a history and its holdout, such as `30m`, `12h` or `7d`."""
     where: str | None = None
     """A SQL condition that an event must meet."""
-    derive: tuple[str, ...] = ()
+    derive: Annotated[tuple[str, ...], BeforeValidator(lambda one: source_parts(one or ()))] = ()
     """New columns, each as `NAME=SQL`."""
     encoding: str | None = None
     """The encoding of text files. By default, detected."""

@@ -138,12 +138,8 @@ def _stack(name: str, parts: list[pa.ChunkedArray]) -> pa.ChunkedArray:
     types = {part.type for part in parts if part.null_count < len(part)} or {pa.null()}
     common = types.pop() if len(types) == 1 else pa.string()
     try:
-        parts = [
-            part.cast(common)
-            if part.null_count < len(part)
-            else pa.chunked_array([pa.nulls(len(part), common)])
-            for part in parts
-        ]
+        parts = [(p if p.null_count < len(p) else pa.chunked_array([pa.nulls(len(p))])) for p in parts]
+        parts = [part.cast(common) for part in parts]
     except pa.ArrowException:
         raise UserError(f"Column {name!r} has different types in different files. Save them alike.") from None
     return pa.chunked_array([chunk for part in parts for chunk in part.chunks], common)

@@ -79,15 +79,9 @@ class Reading(Record):
     @property
     def choices(self) -> dict[str, str]:
         """Each choice in words, by topic."""
-        return {
-            **self.formats,
-            **{f"{role} column": name for role, name in self.keys.items()},
-            **{
-                f"{role}s with no row of their own": f"{n:,}, kept with missing values"
-                for role, n in self.absent.items()
-            },
-            **{f"{column.table} column {column.name}": column.words() for column in self.columns},
-        }
+        absent = {f"{role}s with no row of their own": f"{n:,}, kept" for role, n in self.absent.items()}
+        columns = {f"{column.table} column {column.name}": column.words() for column in self.columns}
+        return self.formats | {f"{role} column": name for role, name in self.keys.items()} | absent | columns
 
     def summary(self) -> str:
         return "; ".join(f"{count:,} {cause}" for cause, count in self.losses.items())

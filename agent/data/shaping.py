@@ -27,18 +27,12 @@ def derive_columns(events: Events, tables: dict[str, Attributes], options: DataO
         homes = {_locate(wanted, events, tables) for wanted in expression.names} - {None}
         roles = {home[0] for home in homes if home}
         if len(roles) == 1 and (table := tables.get(roles.pop())):
-            cells = {
-                n: as_arrow(table.columns[found])
-                for n in expression.names
-                if (found := _find(n, table.columns))
-            }
-            table.columns[name] = typed_column(
-                name, expression.evaluate(cells, len(table.ids)), NumberReader("point")
-            )
+            found = {n: _find(n, table.columns) for n in expression.names}
+            cells = {n: as_arrow(table.columns[column]) for n, column in found.items() if column}
+            home, values = table.columns, expression.evaluate(cells, len(table.ids))
         else:
-            events.columns[name] = typed_column(
-                name, _on_events(expression, events, tables), NumberReader("point")
-            )
+            home, values = events.columns, _on_events(expression, events, tables)
+        home[name] = typed_column(name, values, NumberReader("point"))
 
 
 def drop_rows(events: Events, tables: dict[str, Attributes], options: DataOptions, reading: Reading) -> Any:

@@ -11,7 +11,6 @@ Most users choose by popularity. Five scopes of about 3% each follow a rule nine
 Every other column is idle, and histories are drawn alike for all users but for the last item.
 """
 
-from itertools import product
 from typing import NamedTuple
 
 import numpy as np
@@ -36,13 +35,8 @@ CATEGORIES = (  # noqa: SIM905
     "luggage makeup music pets printers shirts shoes skincare snacks stationery tea tools toys watches"
 ).split()
 PHONE, CASE, HOLIDAY, PROMOTED, FIRST_ORDINARY = range(5)
-BRANDS = [
-    start + end
-    for start, end in product(
-        ("al", "bel", "cor", "dan", "el", "fen", "gal", "hal", "jun", "kel"),
-        ("ara", "eto", "ino", "ix", "ova", "um"),
-    )
-]
+_STEMS = ("al", "bel", "cor", "dan", "el", "fen", "gal", "hal", "jun", "kel")
+BRANDS = [stem + end for stem in _STEMS for end in ("ara", "eto", "ino", "ix", "ova", "um")]
 REGIONS = ["central", "coast", "east", "north", "south", "west"]
 
 
@@ -97,13 +91,8 @@ def planted_shop(seed: int, users: int = 5000) -> Shop:
     anyone = np.zeros(users, np.int64)
     last = random.items((popularity * (category != PHONE))[None], anyone)
     last[complement] = random.items(of_brand * of_category[PHONE], phone_brand[complement])
-    earlier = np.hstack(
-        [
-            random.items(of_brand, np.tile(own_brand[:, None], 5)),
-            random.items(of_category, np.tile(own_category[:, None], 6)),
-            random.items(popularity[None], np.tile(anyone[:, None], 3)),
-        ]
-    )
+    draws = (of_brand, own_brand, 5), (of_category, own_category, 6), (popularity[None], anyone, 3)
+    earlier = np.hstack([random.items(weights, np.tile(own[:, None], n)) for weights, own, n in draws])
     earlier = np.take_along_axis(earlier, random.order(*earlier.shape), axis=1)
 
     outcome = random.baskets(popularity[None], anyone)
@@ -130,11 +119,8 @@ def planted_shop(seed: int, users: int = 5000) -> Shop:
         "item_id": item_ids.take(np.column_stack([earlier, last, outcome]).ravel()),
         "timestamp": _times(random, holiday).ravel(),
     }
-    items = {
-        "item_id": item_ids,
-        "category": pa.array(CATEGORIES).take(category),
-        "brand": pa.array(BRANDS).take(brand),
-    }
+    items = {"item_id": item_ids, "category": pa.array(CATEGORIES).take(category)}
+    items["brand"] = pa.array(BRANDS).take(brand)
     people = {
         "user_id": user_ids,
         "membership": labels(["club", "basic", "guest", "plus"], brand_loyal),

@@ -7,28 +7,23 @@ that dies therefore takes no data with it, and Dask simply runs its tasks again.
 import pickle
 import shutil
 import tempfile
+import weakref
 from collections.abc import Callable, Iterable
 from concurrent.futures import CancelledError
-from dataclasses import dataclass
 from functools import lru_cache
-from itertools import count
 from pathlib import Path
-from typing import Any, Generic
+from typing import Any
+from uuid import uuid4
 
-from agent.engine.executor import Shared, T
+from agent.engine.executor import T
 from agent.errors import UserError
 
 CONNECT_SECONDS = 10
 WORKER_SECONDS = 60
 
 
-@dataclass(frozen=True)
-class Spooled(Generic[T]):
-    path: Path
-
-    def get(self) -> T:
-        value: T = _read(self.path)
-        return value
+def _call(work: Callable[..., T], *arguments: Any) -> T:
+    return work(*(_read(value) if isinstance(value, Path) else value for value in arguments))
 
 
 @lru_cache(maxsize=16)
@@ -60,23 +55,32 @@ class Cluster:
             self._client.close()
             raise UserError(f"The scheduler has no worker. Start one: dask worker {address}") from None
         self.workers: int = sum(self._client.nthreads().values())
-        self._folder, self._names = folder.resolve(), count()
+        self._folder = folder.resolve()
+        self._paths: dict[int, Path] = {}
         self._spool: Path | None = None
 
-    def share(self, value: T) -> Shared[T]:
-        # A new folder each time: nothing that an earlier process left behind is ever unpickled.
-        self._spool = self._spool or Path(tempfile.mkdtemp(prefix="spool-", dir=self._folder))
-        path = self._spool / str(next(self._names))
-        path.write_bytes(pickle.dumps(value, pickle.HIGHEST_PROTOCOL))
-        return Spooled(path)
+    def _spooled(self, value: Any) -> Any:
+        """A large argument is written once, however many calls have it."""
+        if isinstance(value, str | bool):
+            return value
+        if id(value) not in self._paths:
+            # A new folder each time: nothing that an earlier process left behind is ever unpickled.
+            self._spool = self._spool or Path(tempfile.mkdtemp(prefix="spool-", dir=self._folder))
+            path = self._paths[id(value)] = self._spool / uuid4().hex
+            path.write_bytes(pickle.dumps(value, pickle.HIGHEST_PROTOCOL))
+            weakref.finalize(value, self._paths.pop, id(value))
+        return self._paths[id(value)]
 
-    def map(self, task: Callable[..., T], calls: Iterable[tuple[Any, ...]]) -> list[T]:
+    def map(self, work: Callable[..., T], calls: Iterable[tuple[Any, ...]]) -> list[T]:
         from distributed import KilledWorker
         from distributed.client import ClosedClientError
 
         try:
             # One future for each call, never merged, and each result is gathered exactly once.
-            futures = [self._client.submit(task, *arguments, pure=False) for arguments in calls]
+            futures = [
+                self._client.submit(_call, work, *map(self._spooled, call), key=f"{work.__name__}-{uuid4()}")
+                for call in calls
+            ]
             results: list[T] = self._client.gather(futures)
         except KilledWorker as error:
             raise UserError(f"Workers keep dying on one task; give them more memory. {error}") from None

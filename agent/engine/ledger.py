@@ -1,13 +1,13 @@
 """Which users are opened, and since when. It holds no outcome."""
 
 import hashlib
-from collections.abc import Callable
 
 import numpy as np
 
 from agent.data.hashing import Hashes
 from agent.errors import UserError
 from agent.log.events import Event, Opening, Schedule, Started
+from agent.log.journal import Journal
 
 MIN_USERS = 50
 SMALL_LOG = 2500
@@ -30,9 +30,11 @@ def plan_schedule(users: int, rounds: int) -> Schedule:
     return Schedule(open=share, round_banks=banks, reserve=users - 2 * share)
 
 
-def remaining_schedule(users: int, earlier: list[Event]) -> Schedule:
+def remaining_schedule(users: int, rounds: int, earlier: list[Event]) -> Schedule:
     """For a run that starts again: every round bank that it has opened is open from the start."""
-    first = next(event.schedule for event in earlier if isinstance(event, Started))
+    first = next((e.schedule for e in earlier if isinstance(e, Started)), None) or plan_schedule(
+        users, rounds
+    )
     done = {event.round for event in earlier if isinstance(event, Opening) and not event.reserve}
     banks = {round: size for round, size in first.round_banks.items() if round not in done}
     opened = first.open + sum(first.round_banks[round] for round in done)
@@ -46,15 +48,12 @@ class Ledger:
         self.users, self.schedule, self.opened = len(keys), schedule, schedule.open
         self._keys, self.ranked = keys, np.argsort(keys, kind="stable")
 
-    def open(
-        self, round: int, reserve: bool, bettors: list[str], record: Callable[[Opening], object]
-    ) -> range:
+    def open(self, round: int, reserve: bool, bettors: tuple[str, ...], journal: Journal) -> range:
         """Log who may bet on the next bank, and only then open it."""
         size = self.schedule.reserve if reserve else self.schedule.round_banks[round]
         keys = self._keys[self.ranked[self.opened : self.opened + size]]
         digest = hashlib.sha256(keys.astype("<u8").tobytes()).hexdigest()
-        record(
-            Opening(round=round, reserve=reserve, users=size, members_digest=digest, bettors=tuple(bettors))
-        )
+        opening = Opening(round=round, reserve=reserve, users=size, members_digest=digest, bettors=bettors)
+        journal.record(opening)
         self.opened += size
         return range(self.opened - size, self.opened)

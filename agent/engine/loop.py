@@ -2,51 +2,30 @@
 
 from functools import cache, partial
 from itertools import islice
-from typing import NamedTuple
 
-from agent.engine.conversation import Conversation
+from agent.engine.conversation import Answer, Conversation, Shortfall
 from agent.engine.executor import Executor
 from agent.engine.findings.analyst import Analyst
 from agent.engine.method import Method
 from agent.engine.screen import Screen
 from agent.engine.vault import Vault
 from agent.log.events import Finished, Judged, Reviewed
-from agent.log.journal import Journal
-from agent.log.messages import Reply, Request
 from agent.log.patterns import Novelty
-from agent.proposers.base import Problem, Proposer
+from agent.proposers.base import Problem
 from agent.proposers.briefing import Briefing
 from agent.proposers.replies import parse
 from agent.tasks.base import Task
 
 
-class Shortfall(NamedTuple):
-    """A request whose reply held too few valid hypotheses."""
-
-    request: Request
-    reply: Reply
-    problems: list[Problem]
-    missing: int
-
-
 class Loop:
     """With no proposer, the loop can only follow its journal: that is a replay."""
 
-    def __init__(
-        self,
-        vault: Vault,
-        task: Task,
-        journal: Journal,
-        executor: Executor,
-        proposer: Proposer | None,
-        max_tokens: int | None,
-    ) -> None:
-        self._ledger, self._settings, self._journal = vault.ledger, journal.run.started.settings, journal
-        self._replaying, shared = proposer is None, executor.share(task)
-        self._method = Method(vault, shared, executor, self._settings)
-        self._screen = Screen(vault, shared, executor, self._method.study, task.profile)
-        self._analyst = Analyst(vault, task, shared, executor)
-        self._conversation = Conversation(journal, proposer, max_tokens)
+    def __init__(self, vault: Vault, task: Task, executor: Executor, conversation: Conversation) -> None:
+        self._conversation, self._journal = conversation, conversation.journal
+        self._ledger, self._settings = vault.ledger, self._journal.run.started.settings
+        self._method = Method(vault, task, executor, self._settings)
+        self._screen = Screen(vault, task, executor, self._method.study)
+        self._analyst = Analyst(vault, task, executor)
         self._novelty: dict[str, Novelty] = {}
 
     def run(self) -> None:
@@ -66,29 +45,23 @@ class Loop:
 
     def _propose(self, round: int) -> bool:
         """Says whether the proposing goes on."""
-        briefing = cache(
-            partial(Briefing.of, round, self._settings, self._analyst, self._journal.run.patterns)
-        )
-        if not self._replaying:
+        earlier, ask = self._journal.run.patterns, self._conversation.ask
+        briefing = cache(partial(Briefing.of, round, self._settings, self._analyst, earlier))
+        if self._conversation.proposer:
             briefing()  # Leads build on earlier leads, so a resumed run mines the logged rounds too.
-        answers = self._conversation.ask(
-            round, False, briefing, lambda proposer: proposer.requests(briefing())
-        )
+        answers = ask(round, briefing, [])
         if shortfalls := self._register(round, answers, self._settings.per_round):
-            repairs = self._conversation.ask(
-                round, True, briefing, lambda proposer: [proposer.repair(*short) for short in shortfalls]
+            self._register(
+                round, ask(round, briefing, shortfalls), sum(short.missing for short in shortfalls)
             )
-            self._register(round, repairs, sum(short.missing for short in shortfalls))
         return bool(answers)
 
-    def _register(self, round: int, answers: list[tuple[Request, Reply]], wanted: int) -> list[Shortfall]:
+    def _register(self, round: int, answers: list[Answer], wanted: int) -> list[Shortfall]:
         """Screen what the replies hold."""
         parsed = []
         for request, reply in answers:
             proposals, faults = parse(request, reply.text)
-            parsed.append(
-                (proposals[:wanted], [Problem(fault) for fault in faults])
-            )  # Never over the budget.
+            parsed.append((proposals[:wanted], list(map(Problem, faults))))  # Never over the budget.
             wanted -= len(parsed[-1][0])
         considered = self._screen.consider([one for proposals, _ in parsed for one in proposals], round)
         shortfalls = []
@@ -106,17 +79,14 @@ class Loop:
         return shortfalls
 
     def _open_bank(self, round: int, reserve: bool) -> None:
-        bank = self._ledger.open(round, reserve, self._method.bettors, self._journal.record)
+        bank = self._ledger.open(round, reserve, self._method.bettors, self._journal)
         judgements = self._method.bet_on(bank)
         threshold = self._method.study.log_threshold(more=0)
-        self._journal.record(
-            Judged(round=round, reserve=reserve, log_threshold=threshold, judgements=judgements)
-        )
+        judged = Judged(round=round, reserve=reserve, log_threshold=threshold, judgements=judgements)
+        self._journal.record(judged)
 
     def _review(self, round: int) -> None:
         latest = self._analyst.review(self._journal.run.patterns, self._settings.min_lift)
-        changed = {
-            name: novelty for name, novelty in latest.items() if self._novelty.get(name) is not novelty
-        }
+        changed = {name: now for name, now in latest.items() if self._novelty.get(name) is not now}
         self._novelty = latest
         self._journal.record(Reviewed(round=round, novelty=changed))

@@ -7,11 +7,10 @@ from typing import Any
 import numpy as np
 
 from agent.engine import work
-from agent.engine.executor import Executor, Shared
+from agent.engine.executor import Executor
 from agent.engine.vault import Vault
-from agent.log.events import Judgement, Screened
+from agent.log.events import Judgement, Screened, Settings
 from agent.log.patterns import Standing, finite_interval
-from agent.log.settings import Settings
 from agent.tasks.base import Task
 from certifier.reasons import Reason
 from certifier.study import Study
@@ -25,7 +24,7 @@ MOSTLY_EMPTY = 0.5
 
 
 class Method:
-    def __init__(self, vault: Vault, task: Shared[Task], executor: Executor, settings: Settings) -> None:
+    def __init__(self, vault: Vault, task: Task, executor: Executor, settings: Settings) -> None:
         self._vault, self._task, self._executor = vault, task, executor
         self.study = Study(settings.budget, settings.alpha, settings.min_lift)
         self._registered: list[tuple[Screened, Trial]] = []
@@ -35,12 +34,8 @@ class Method:
         self.study.trials.append(trial)
 
     @property
-    def bettors(self) -> list[str]:
-        return [
-            s.proposal.name
-            for s, trial in self._registered
-            if trial.verdict == "undecided" and trial.needs_data
-        ]
+    def bettors(self) -> tuple[str, ...]:
+        return tuple(s.proposal.name for s, t in self._registered if not (t.reason or t.stopped))
 
     def bet_on(self, bank: range) -> dict[str, Judgement]:
         """Feed the bank in fixed slices, until it ends or everything is settled."""
@@ -52,33 +47,25 @@ class Method:
             # so the number of workers changes nothing.
             ahead = -(-self._executor.workers // len(active))
             due, slices = slices[:ahead], slices[ahead:]
-            wave = [self._executor.share(self._vault.opened_units(*edge)) for edge in due]
-            calls = [
-                (self._task, s.proposal.code, s.follows_clock, units) for units in wave for s, _ in active
-            ]
+            wave = [self._vault.opened_units(*edge) for edge in due]
+            calls = [(self._task, s.proposal.code, s.follows_clock, part) for part in wave for s, _ in active]
             results = iter(self._executor.map(work.bet, calls))
             for start, stop in due:
-                self._fold(
-                    [(trial, next(results)) for _, trial in active],
-                    stop - start,
-                    self._vault.ledger.users - stop,
-                )
+                self._fold([(trial, next(results)) for _, trial in active], start, stop)
         return {screened.proposal.name: self._judgement(screened, trial) for screened, trial in met}
 
-    def _fold(self, results: list[tuple[Trial, Any]], users: int, users_left: int) -> None:
+    def _fold(self, results: list[tuple[Trial, Any]], start: int, stop: int) -> None:
         for trial, result in results:
             if trial.needs_data and isinstance(result, InvalidHypothesis):
                 trial.stopped = True  # The code broke a limit on later users. A certificate stands.
                 if trial.verdict == "undecided":
                     trial.verdict, trial.reason = "invalid", Reason("invalid", detail=str(result))
-        self.study.bet([(trial, bets) for trial, bets in results if trial.needs_data], users, users_left)
+        betting = [(trial, bets) for trial, bets in results if trial.needs_data]
+        self.study.bet(betting, stop - start, self._vault.ledger.users - stop)
 
     def _judgement(self, screened: Screened, trial: Trial) -> Judgement:
-        why, empty = (
-            trial.why(self.study.min_lift, self.study.log_threshold()),
-            screened.shape.empty_share or 0,
-        )
-        if trial.verdict == "undecided" and empty > MOSTLY_EMPTY:
+        why = trial.why(self.study.min_lift, self.study.log_threshold())
+        if trial.verdict == "undecided" and (empty := screened.shape.empty_share or 0) > MOSTLY_EMPTY:
             why = replace(why, figures={"empty_share": empty, **why.figures})
         return Judgement(
             standing=standing_of(trial, trial.verdict, why),

@@ -1,37 +1,45 @@
 """What was asked for, checked before any work begins."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
-from pydantic import ValidationError
+from pydantic import BaseModel, Field, ValidationError
 
 from agent.data.dataset import Dataset
 from agent.data.options import DataOptions, Sources
+from agent.data.records import Record
 from agent.errors import UserError
-from agent.log.events import Started
-from agent.log.settings import PER_ROUND, Settings, explained, settings_from
+from agent.log.events import Settings, Started
 from agent.proposers.choose import proposer_kind
 from agent.proposers.listed import read_hypotheses
 from agent.tasks.next_items.population import load_dataset
 
+M = TypeVar("M", bound=BaseModel)
 
-@dataclass(frozen=True)
-class Resources:
+
+class Resources(Record):
     """How a run is carried out. Apart from the token limit, nothing here changes a result."""
 
     base_url: str | None = None
-    max_tokens: int | None = None
-    workers: int | None = None
+    max_tokens: int | None = Field(default=None, ge=1)
+    workers: int | None = Field(default=None, ge=1)
     cluster: str | None = None
     quiet: bool = False
     report: bool = True
 
-    def __post_init__(self) -> None:
-        for flag, value in (("--max-tokens", self.max_tokens), ("--workers", self.workers)):
-            if value is not None and (not isinstance(value, int) or value < 1):
-                raise UserError(f"{flag} must be a whole number of at least 1, not {value!r}.")
+
+def validated(model: type[M], given: Mapping[str, Any], base: M | None = None) -> M:
+    """`base` with the options that are given. A mistake is worded in terms of the flags."""
+    try:
+        return model(**(base.model_dump() if base else {}) | dict(given))
+    except ValidationError as error:
+        first = error.errors()[0]
+    if first["type"] == "extra_forbidden":
+        raise UserError(f"There is no setting {first['loc'][0]!r}; `nxn discover --help` lists them.")
+    flag = str(first["loc"][0]).replace("_", "-")
+    raise UserError(f"--{flag} cannot be {first['input']!r:.60}: {first['msg'].lower()}.")
 
 
 @dataclass(frozen=True)
@@ -55,42 +63,30 @@ class RunOptions:
             chosen |= {"proposer": "files", "rounds": 1, "per_round": len(own)}
         else:
             kind = proposer_kind(chosen.get("proposer"), chosen.get("model"), resources.base_url)
-            chosen = {"per_round": PER_ROUND[kind]} | chosen | {"proposer": kind}
-        return cls(
-            named_sources(events, items, users), data_options(reading), settings_from(chosen), resources, own
-        )
+            chosen = {"per_round": 2 if kind == "embedded" else 4} | chosen | {"proposer": kind}
+        sources = named_sources(events, items, users)
+        return cls(sources, validated(DataOptions, reading), validated(Settings, chosen), resources, own)
+
+    @classmethod
+    def logged(cls, started: Started, named: Sources, options: Mapping[str, Any]) -> "RunOptions":
+        """A run's own. Its settings may be repeated, but not changed."""
+        reading, resources, chosen = _sorted_out({"max_tokens": started.provenance.max_tokens, **options})
+        settings, data = started.settings, started.data_options
+        given = vars(validated(Settings, chosen, settings)) | vars(validated(DataOptions, reading, data))
+        if changed := [f"--{k.replace('_', '-')} {v}" for k, v in (*settings, *data) if given[k] != v]:
+            raise UserError(f"This run has {changed[0]}, which cannot change. Leave it out, or start anew.")
+        return cls(logged_sources(started, **vars(named)), data, settings, resources, [])
 
     def load(self) -> Dataset:
         return load_dataset(self.sources or shop_sources(self.settings.seed), self.data, self.settings.seed)
 
 
 def _sorted_out(options: Mapping[str, Any]) -> tuple[dict[str, Any], Resources, dict[str, Any]]:
-    """The keywords, as data options, means and settings."""
-    given = {name: value for name, value in options.items() if value is not None}
-    if isinstance(given.get("model"), Path):
-        given["model"] = str(given["model"])
+    """The keywords, as data options, resources and settings."""
+    given = {k: str(v) if isinstance(v, Path) else v for k, v in options.items() if v is not None}
     reading = {name: given.pop(name) for name in DataOptions.model_fields if name in given}
-    resources = Resources(
-        **{field.name: given.pop(field.name) for field in fields(Resources) if field.name in given}
-    )
-    return reading, resources, given
-
-
-def resources_for(settings: Settings, data: DataOptions, options: Mapping[str, Any]) -> Resources:
-    """Settings may be repeated, but not changed."""
-    reading, resources, chosen = _sorted_out(options)
-    pairs: tuple[tuple[Settings | DataOptions, Settings | DataOptions], ...] = (
-        (settings, settings_from(settings.model_dump() | chosen)),
-        (data, data_options(reading, data)),
-    )
-    for logged, given in pairs:
-        for name, value in logged:
-            if getattr(given, name) != value:
-                flag = "--" + name.replace("_", "-")
-                raise UserError(
-                    f"This run has {flag} {value}, which cannot change. Leave it out, or start a new run."
-                )
-    return resources
+    resources = {name: given.pop(name) for name in Resources.model_fields if name in given}
+    return reading, validated(Resources, resources), given
 
 
 def named_sources(events: Any, items: Any, users: Any) -> Sources | None:
@@ -110,9 +106,7 @@ def logged_sources(started: Started, events: Any = None, items: Any = None, user
     logged = started.provenance.sources
     if isinstance(logged, dict):
         named = {"events": events, "items": items, "users": users}
-        return Sources(
-            **{role: logged.get(role) if given is None else given for role, given in named.items()}
-        )
+        return Sources(**{role: logged.get(role) if new is None else new for role, new in named.items()})
     if sources := named_sources(events, items, users):
         return sources
     if logged == "frames":
@@ -120,12 +114,3 @@ def logged_sources(started: Started, events: Any = None, items: Any = None, user
             "This run read data frames, which it cannot find again. Name the data (--events FILE)."
         )
     return shop_sources(started.settings.seed)
-
-
-def data_options(given: dict[str, Any], base: DataOptions | None = None) -> DataOptions:
-    if isinstance(given.get("derive"), str):
-        given = given | {"derive": [given["derive"]]}
-    try:
-        return DataOptions(**((base.model_dump() if base else {}) | given))
-    except ValidationError as error:
-        raise explained(error) from None

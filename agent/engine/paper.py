@@ -52,10 +52,8 @@ def paper_patterns(
     dataset: Dataset, hypotheses: list[tuple[str, str]], alpha: float, tau: float
 ) -> list[Pattern]:
     population = dataset.population
-    evaluator, units = (
-        Evaluator(population, Interpreter.local(progress)),
-        Units(population.histories, folds_of(population)),
-    )
+    evaluator = Evaluator(population, Interpreter.local(progress))
+    units = Units(population.histories, folds_of(population))
     checks = StaticChecks(population, summarise_columns(population.histories, population.item_columns))
     patterns, names = [], Names()
     for name, code in hypotheses:
@@ -95,16 +93,12 @@ def _hits(score: Score, scope: Ints) -> int:
 def _figures(result: paper.PaperResult, hits: int, alpha: float) -> dict[str, Any]:
     if not result.support:
         return {"verdict": result.verdict, "why": Reason("empty_scope")}
-    figures: dict[str, Any] = {
-        "e_sig": result.e_sig,
-        "e_mech": result.e_mech,
-        "needed": 1 / alpha,
-        "diversity": result.diversity,
-    }
+    figures: dict[str, Any] = {name: getattr(result, name) for name in ("e_sig", "e_mech", "diversity")}
+    figures |= {"needed": 1 / alpha} | ({"heterogeneous": 1} if result.heterogeneous else {})
     constant = result.verdict in ("glocal", "global-prevalence")
     return {
         "verdict": result.verdict,
-        "why": Reason("paper", figures | ({"heterogeneous": 1} if result.heterogeneous else {})),
+        "why": Reason("paper", figures),
         "support": result.support,
         "hits": hits,
         "lift": result.e_sig if constant else result.e_mech,  # These e-values are means of per-unit lifts.

@@ -6,12 +6,13 @@ import shlex
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, nullcontext
 from datetime import UTC, datetime
+from functools import partial
 from importlib import metadata
 from pathlib import Path
 
 from agent.data.dataset import Dataset
-from agent.data.options import DataOptions
 from agent.engine import method
+from agent.engine.conversation import Conversation
 from agent.engine.executor import Executor, Threads
 from agent.engine.findings.analyst import Analyst
 from agent.engine.ledger import plan_schedule, remaining_schedule
@@ -22,11 +23,9 @@ from agent.errors import UserError
 from agent.log.events import Provenance, Started, Weights
 from agent.log.folder import INTERPRETER, interpreter_of, locked, new_folder
 from agent.log.journal import LOG, Disagreement, Journal, Watch, holds_events
-from agent.log.settings import Settings
 from agent.log.state import Run
 from agent.proposers.base import Proposer
 from agent.proposers.endpoint.address import public_url
-from agent.tasks.base import Task
 from agent.terminal import progress
 from sandbox import Interpreter, SandboxError
 
@@ -38,7 +37,6 @@ def start(folder: Path, options: RunOptions, proposer: Proposer, watch: Watch) -
     url = resources.base_url or os.environ.get("OPENAI_BASE_URL")
     vault = Vault(dataset, plan_schedule(len(dataset.population.user_ids), settings.rounds))
     interpreter = Interpreter.local(progress)
-    task = vault.task(interpreter, options.data.holdout, settings.seed)
     provenance = Provenance(
         time=datetime.now(UTC).isoformat(timespec="seconds"),
         sources=(options.sources.paths() or "frames") if options.sources else "shop",
@@ -52,24 +50,19 @@ def start(folder: Path, options: RunOptions, proposer: Proposer, watch: Watch) -
         new_folder(folder)  # Another process may have taken it while the data was read.
         with resumable(folder):
             interpreter.save(folder / INTERPRETER)
-            journal = Journal(folder, None, True, watch)
-            journal.record(_started(vault, task, settings, options.data, provenance))
-            Loop(vault, task, journal, executor, proposer, resources.max_tokens).run()
-    return journal.run
+            conversation = Conversation(Journal(folder, None, True, watch), proposer, resources.max_tokens)
+            return _run(vault, interpreter, executor, conversation, options, provenance)
 
 
-def follow(
-    logged: Run,
-    settings: Settings,
-    dataset: Dataset,
-    proposer: Proposer | None,
-    resources: Resources,
-    watch: Watch,
-) -> Run:
+def follow(logged: Run, options: RunOptions, proposer: Proposer | None, watch: Watch) -> Run:
     """Recompute what the log holds. With a proposer, go on from there; without, that is a replay.
 
     Under another method or other settings the run starts again, and keeps its replies and opened banks.
     """
+    try:
+        dataset = options.load()
+    except UserError as error:
+        raise UserError(f"{error} If the data has moved, name it: --events, --items, --users.") from None
     folder, started, population = logged.path, logged.started, dataset.population
     if population.digest != started.data_digest:
         raise Disagreement(
@@ -77,35 +70,25 @@ def follow(
             f"not {started.data_digest[:12]}. Name the original with --events, --items and --users."
         )
     earlier, provenance, users = logged.earlier, started.provenance, len(population.user_ids)
-    if (started.method, started.settings) != (method.VERSION, settings):
+    if (started.method, started.settings) != (method.VERSION, options.settings):
         earlier = earlier + logged.events
         provenance = provenance.model_copy(update={"versions": _versions(), "reading": population.reading})
-    vault = Vault(
-        dataset, remaining_schedule(users, earlier) if earlier else plan_schedule(users, settings.rounds)
-    )
-    task = vault.task(
-        interpreter_of(folder, provenance.interpreter), started.data_options.holdout, settings.seed
-    )
+    schedule = remaining_schedule(users, started.settings.rounds, earlier)
+    interpreter, resources = interpreter_of(folder, provenance.interpreter), options.resources
     journal = Journal(folder, len(earlier), proposer is not None, watch)
     with closing(_executor(resources, folder)) as executor, resumable(folder) if proposer else nullcontext():
-        journal.record(_started(vault, task, settings, started.data_options, provenance))
-        Loop(vault, task, journal, executor, proposer, resources.max_tokens).run()
-    return journal.run
+        conversation = Conversation(journal, proposer, resources.max_tokens)
+        return _run(Vault(dataset, schedule), interpreter, executor, conversation, options, provenance)
 
 
 def refitted(run: Run, dataset: Dataset, workers: int | None) -> tuple[Weights, bool]:
     """Today's weights for another method's findings, and whether this data has few repeats."""
     started, users = run.started, len(dataset.population.user_ids)
     vault = Vault(dataset, plan_schedule(users, 1).model_copy(update={"open": users}))
-    task = vault.task(
-        interpreter_of(run.path, started.provenance.interpreter),
-        started.data_options.holdout,
-        started.settings.seed,
-    )
+    interpreter = interpreter_of(run.path, started.provenance.interpreter)
+    task = vault.task(interpreter, started.data_options.holdout, started.settings.seed)
     with closing(Threads(workers)) as threads:
-        return Analyst(vault, task, threads.share(task), threads).weigh(
-            run.findings
-        ), task.profile.few_repeats
+        return Analyst(vault, task, threads).weigh(run.findings), task.profile.few_repeats
 
 
 def resume_command(folder: Path) -> str:
@@ -132,20 +115,23 @@ def resumable(folder: Path) -> Iterator[None]:
         raise KeyboardInterrupt(remedy()) from None
 
 
-def _started(
-    vault: Vault, task: Task, settings: Settings, options: DataOptions, provenance: Provenance
-) -> Started:
-    return Started(
-        method=method.VERSION,
-        settings=settings,
-        data_options=options,
-        data_digest=vault.population.digest,
-        users=task.profile.users,
-        items=task.profile.items,
-        few_repeats=task.profile.few_repeats,
-        schedule=vault.ledger.schedule,
-        provenance=provenance,
+def _run(
+    vault: Vault,
+    interpreter: Interpreter,
+    executor: Executor,
+    conversation: Conversation,
+    options: RunOptions,
+    provenance: Provenance,
+) -> Run:
+    task = vault.task(interpreter, options.data.holdout, options.settings.seed)
+    counts = {name: getattr(task.profile, name) for name in ("users", "items", "few_repeats")}
+    started = partial(Started, method=method.VERSION, settings=options.settings, data_options=options.data)
+    digest, schedule = vault.population.digest, vault.ledger.schedule
+    conversation.journal.record(
+        started(data_digest=digest, schedule=schedule, provenance=provenance, **counts)
     )
+    Loop(vault, task, executor, conversation).run()
+    return conversation.journal.run
 
 
 def _executor(resources: Resources, folder: Path) -> Executor:

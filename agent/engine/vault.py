@@ -26,17 +26,15 @@ class Vault:
 
     def histories(self, start: int, stop: int) -> Units:
         users = self.ledger.ranked[start:stop]
-        return Units(
-            self.population.histories.take(users), self._folds[users], ranks=range(start, start + len(users))
-        )
+        ranks = range(start, start + len(users))
+        return Units(self.population.histories.take(users), self._folds[users], ranks=ranks)
 
     def opened_units(self, start: int, stop: int) -> OpenUnits:
         if stop > self.ledger.opened:
             raise PermissionError(f"users ranked {self.ledger.opened} and later are sealed")
         users, seen = self.ledger.ranked[start:stop], self.histories(start, stop)
-        return OpenUnits(
-            seen.histories, seen.folds, self._outcomes.take(users), self._clock_runs[users], ranks=seen.ranks
-        )
+        outcomes, runs = self._outcomes.take(users), self._clock_runs[users]
+        return OpenUnits(seen.histories, seen.folds, outcomes, runs, ranks=seen.ranks)
 
     def first_opened(self, most: int) -> OpenUnits:
         return self.opened_units(0, min(self.ledger.opened, most))
@@ -44,6 +42,5 @@ class Vault:
     def task(self, interpreter: Interpreter, holdout: str, seed: int) -> Task:
         """The task, fitted to the histories and to the users who are open from the start."""
         sample, opened = self.histories(0, SUMMARISED_UNITS).histories, self.first_opened(SUMMARISED_UNITS)
-        return NextItems(
-            Evaluator(self.population, interpreter), sample, opened, self.ledger.users, holdout, seed
-        )
+        evaluator = Evaluator(self.population, interpreter)
+        return NextItems(evaluator, sample, opened, self.ledger.users, holdout, seed)

@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from agent.engine.executor import Shared
 from agent.hypotheses.evaluator import OpenUnits, Units
 from agent.hypotheses.restrictions import Restrictions
 from agent.tasks.base import SetProfile, Task
@@ -29,15 +28,12 @@ class Examination:
     hit_items: dict[int, int]
 
 
-def examine(
-    shared: Shared[Task], code: str, screened: Shared[OpenUnits], wider: Shared[Units]
-) -> Examination | InvalidHypothesis:
+def examine(task: Task, code: str, units: OpenUnits, wider: Units) -> Examination | InvalidHypothesis:
     """Try a proposal on opened units. `wider` adds histories, to profile a rule with a small scope."""
-    task, units = shared.get(), screened.get()
     try:
         restrictions, raised = task.evaluator.restrict_checked(code, units)
         if restrictions.in_scope.sum() < PROFILED_UNITS:
-            profile = task.profile_sets(task.evaluator.restrict(code, wider.get()), wider.get())
+            profile = task.profile_sets(task.evaluator.restrict(code, wider), wider)
         else:
             profile = task.profile_sets(restrictions, units)
     except InvalidHypothesis as invalid:
@@ -46,16 +42,14 @@ def examine(
     batch, shape = task.batch(restrictions, units), profile.shape.model_copy(update={"raised_share": raised})
     profile = replace(profile, shape=shape, follows_clock=profile.follows_clock or batch.shows_clock())
     bets = batch.bets(profile.follows_clock)
-    return Examination(
-        profile, bets, _behaviour(restrictions, bets[0]), _matrix(batch), _hit_items(restrictions, units)
-    )
+    behaviour = _behaviour(restrictions, bets[0])
+    return Examination(profile, bets, behaviour, _matrix(batch), _hit_items(restrictions, units))
 
 
 def bet(
-    shared: Shared[Task], code: str, follows_clock: bool, bank: Shared[OpenUnits]
+    task: Task, code: str, follows_clock: bool, units: OpenUnits
 ) -> tuple[Bets, Bets] | InvalidHypothesis:
     """The significance and mechanism bets on one slice of a bank."""
-    task, units = shared.get(), bank.get()
     try:
         restrictions = task.evaluator.restrict(code, units)
     except InvalidHypothesis as invalid:

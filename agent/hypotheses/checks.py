@@ -23,9 +23,7 @@ class StaticChecks:
             **{("user", name): column for name, column in histories.user_columns.items()},
         }
         # A hint goes into prompts, so it may name only the values that a prompt may show.
-        self._shareable: dict[tuple[str, str], list[Any]] = {
-            (c.table, c.name): [value for value, _ in c.common] for c in summaries
-        }
+        self._shareable = {(str(c.table), c.name): [value for value, _ in c.common] for c in summaries}
         self._held: dict[tuple[str, str], set[Any]] = {}
 
     def problem(self, code: str) -> str | None:
@@ -43,12 +41,8 @@ class StaticChecks:
             syntax_of(code)
         except (ValueError, RecursionError):
             return "the code holds an expression that is too large"
-        return (
-            _misspelt_scope(tree)
-            or _id_as_number(tree)
-            or self._tags_as_one(tree)
-            or self._unknown_literal(tree)
-        )
+        checks = _misspelt_scope, _id_as_number, self._tags_as_one, self._unknown_literal
+        return next(filter(None, (check(tree) for check in checks)), None)
 
     def _tags_as_one(self, tree: ast.AST) -> str | None:
         """A multi-valued cell is a tuple, and so never equals a single value."""

@@ -151,13 +151,7 @@ class Combined:
     def contains(self, sets: Ints, items: Ints, line: Ints) -> Mask:
         left = self.left.contains(self.left_sets[sets], items, line)
         right = self.right.contains(self.right_sets[sets], items, line)
-        return (
-            left & right
-            if self.operation == "and"
-            else left | right
-            if self.operation == "or"
-            else left > right
-        )
+        return {"and": np.logical_and, "or": np.logical_or, "minus": np.greater}[self.operation](left, right)
 
     def head(self, sets: Ints, depth: int, limit: WorkLimit) -> Head:
         owner, rank, horizon = self.left.head(self.left_sets[sets], depth, limit)

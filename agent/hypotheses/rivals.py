@@ -59,11 +59,8 @@ def _simplifications(tree: ast.Module) -> Iterator[tuple[int, str, ast.AST | Non
                 yield place, quoted(right), left
             case ast.Call(ast.Attribute(attr="where") as method, [], keywords) if len(keywords) > 1:
                 for keyword in keywords:
-                    yield (
-                        place,
-                        quoted(keyword),
-                        ast.Call(method, [], [k for k in keywords if k is not keyword]),
-                    )
+                    others = [other for other in keywords if other is not keyword]
+                    yield place, quoted(keyword), ast.Call(method, [], others)
             case ast.comprehension(target, source, [test, *tests]):
                 yield place, quoted(test), ast.comprehension(target, source, tests, 0)
 

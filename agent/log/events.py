@@ -7,11 +7,27 @@ from pydantic import Field
 from agent.data.options import DataOptions
 from agent.data.reading import Reading
 from agent.data.records import Record
-from agent.log.messages import Reply, Request
 from agent.log.patterns import Novelty, Proposal, Shape, Standing
-from agent.log.settings import Settings
 
 FORMAT = 2
+
+
+class Settings(Record):
+    """The choices that shape a run. They are logged, so a resume or a replay needs none of them again."""
+
+    proposer: Literal["embedded", "endpoint", "search", "files"]
+    model: str | None = None
+    rounds: int = Field(20, ge=1, le=1000)
+    per_round: int = Field(ge=1, le=1000)
+    """Rounds × this is the budget of hypotheses over which false discoveries are controlled."""
+    goal: str | None = Field(None, max_length=1000)
+    alpha: float = Field(0.05, gt=0, lt=1)
+    min_lift: float = Field(1.1, ge=1)
+    seed: int = Field(0, ge=0, lt=2**32)
+
+    @property
+    def budget(self) -> int:
+        return self.rounds * self.per_round
 
 
 class Schedule(Record):
@@ -53,6 +69,31 @@ class Started(Record):
     """Whether users rarely choose an item again, so that their own items are left out of the tests."""
     schedule: Schedule
     provenance: Provenance
+
+
+class Message(Record):
+    role: Literal["system", "user", "assistant"]
+    content: str
+
+
+class Request(Record):
+    messages: tuple[Message, ...] = ()
+    """The prompt. Empty when no model is asked."""
+    wanted: int
+    """The most hypotheses that are taken from the reply."""
+    answer: Literal["json", "code"] = "json"
+    """The reply's form: a `hypotheses` object, or the bare code of one hypothesis."""
+    claim_by: Literal["model", "user", "code"] = "model"
+    seed: int = 0
+
+
+class Reply(Record):
+    text: str
+    """The answer as it came."""
+    prompt_tokens: int = 0
+    completion_tokens: int = 0
+    faults: tuple[str, ...] = ()
+    """What went wrong in earlier tries at this request. Their tokens are counted too."""
 
 
 class Asked(Record):

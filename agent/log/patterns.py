@@ -1,6 +1,5 @@
 """A hypothesis with all that is known of it: one entry of `patterns.json`."""
 
-import html
 import math
 from collections.abc import Iterable
 from typing import Any, Literal
@@ -148,19 +147,7 @@ COLUMNS = FIRST_COLUMNS + [name for name in Pattern.model_fields if name not in 
 
 def html_table(header: Iterable[str], rows: Iterable[Iterable[Any]]) -> str:
     """For a notebook. The classes keep MathJax from reading the text as formulas."""
+    import pandas as pd
 
-    def line(tag: str, cells: Iterable[Any]) -> str:
-        texts = (
-            f"{cell:.3g}" if isinstance(cell, float) else "" if cell is None else str(cell) for cell in cells
-        )
-        return (
-            "<tr>"
-            + "".join(
-                f'<{tag} style="text-align:left;white-space:pre-wrap">{html.escape(text)}</{tag}>'
-                for text in texts
-            )
-            + "</tr>"
-        )
-
-    body = "".join(line("td", row) for row in rows)
-    return f'<table class="tex2jax_ignore mathjax_ignore">{line("th", header)}{body}</table>'
+    frame = pd.DataFrame(map(list, rows), columns=list(header)).fillna("")
+    return frame.to_html(index=False, float_format="{:.3g}".format, classes="tex2jax_ignore mathjax_ignore")

@@ -6,7 +6,7 @@ reads them back and goes through the same parsing.
 
 from typing import NamedTuple, Protocol
 
-from agent.log.messages import Reply, Request
+from agent.log.events import Reply, Request
 from agent.log.patterns import Proposal
 from agent.proposers.briefing import Briefing
 

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 from agent.data.profile import Profile
 from agent.hypotheses.grammar import Grammar
+from agent.log.events import Settings
 from agent.log.patterns import Pattern
-from agent.log.settings import Settings
 from agent.proposers.tools import Lead, Tools
 
 

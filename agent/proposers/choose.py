@@ -1,7 +1,7 @@
 """Which proposer the flags ask for."""
 
 from agent.errors import UserError
-from agent.log.settings import Settings
+from agent.log.events import Settings
 from agent.proposers.base import Proposer
 from agent.proposers.listed import FilesProposer
 from agent.terminal import progress

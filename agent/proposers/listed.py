@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Literal
 
 from agent.errors import UserError
-from agent.log.messages import Reply, Request
+from agent.log.events import Reply, Request
 from agent.proposers.base import Problem
 from agent.proposers.briefing import Briefing
 from agent.proposers.replies import MAX_REPLY

@@ -8,7 +8,7 @@ from typing import Any
 from pydantic import BaseModel, Field, ValidationError
 
 from agent.hypotheses.claims import claim_of, name_of
-from agent.log.messages import Request
+from agent.log.events import Request
 from agent.log.patterns import Proposal
 from agent.terminal import printable
 from sandbox import MAX_CODE

@@ -8,26 +8,8 @@ MAX_TOTAL_STEPS = 20_000
 MAX_MEMBERS = 8_000_000
 MAX_NEIGHBOURS = 1_000
 
-MODULES = (
-    "bisect",
-    "calendar",
-    "collections",
-    "copy",
-    "dataclasses",
-    "datetime",
-    "difflib",
-    "functools",
-    "heapq",
-    "itertools",
-    "json",
-    "math",
-    "operator",
-    "re",
-    "statistics",
-    "string",
-    "typing",
-    "unicodedata",
-)
+MODULES = """bisect calendar collections copy dataclasses datetime difflib functools heapq itertools json math
+    operator re statistics string typing unicodedata""".split()  # noqa: SIM905
 
 # For each operation: the sets it takes from the stack, what its members are, and how many numbers it has.
 OPERATIONS: dict[str, tuple[int, str | None, int]] = {

@@ -22,7 +22,7 @@ MISTAKES = {
     "--alpha cannot be 5": [*SEARCH, "--alpha", "5"],
     "--min-lift cannot be nan": [*SEARCH, "--min-lift", "nan"],
     "--seed cannot be -1": [*SEARCH, "--seed", "-1"],
-    "--workers must be": [*SEARCH, "--workers", "0"],
+    "--workers cannot be 0": [*SEARCH, "--workers", "0"],
     "Use last:N": [*SEARCH, "--holdout", "latest"],
     "uses no model": [*SEARCH, "--model", "m"],
     "is a file": [*SEARCH, "--out", "events.csv"],

@@ -1,6 +1,6 @@
 from dataclasses import replace
 
-from agent.log.messages import Reply
+from agent.log.events import Reply
 from agent.log.patterns import Pattern
 from agent.proposers.base import Problem
 from agent.proposers.embedded.messages import render_embedded_messages

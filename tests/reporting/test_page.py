@@ -4,8 +4,7 @@ import pytest
 from playwright.sync_api import sync_playwright
 
 import agent
-from agent.log.events import Asked, Screened
-from agent.log.messages import Message, Request
+from agent.log.events import Asked, Message, Request, Screened
 from agent.log.state import Run
 
 

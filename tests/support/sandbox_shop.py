@@ -66,4 +66,4 @@ def readable(step, row):
 def refusal(code, histories=HISTORIES):
     with pytest.raises(InvalidHypothesis) as caught:
         shop().run(code, histories, verify=True)
-    return caught.value.reason
+    return str(caught.value)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from agent.engine.executor import Executor, Shared
+from agent.engine.executor import Executor
 from agent.engine.findings.choice import Assessment, ChoiceModel, fitted
 from agent.engine.findings.leads import LeadMiner
 from agent.engine.findings.panel import Panel
@@ -26,13 +26,13 @@ GROWTH = 1.3
 class Analyst:
     """It answers a proposer's `Tools`."""
 
-    def __init__(self, vault: Vault, task: Task, shared: Shared[Task], executor: Executor) -> None:
-        self._vault, self._task, self._shared, self._executor = vault, task, shared, executor
+    def __init__(self, vault: Vault, task: Task, executor: Executor) -> None:
+        self._vault, self._task, self._executor = vault, task, executor
         self.profile, self.grammar, first = task.profile, task.grammar, vault.first_opened(MAX_PANEL)
         self._baseline = task.reference(vault.population.histories)
         self._baseline.fit(first)
         chosen = int(np.quantile(first.outcomes.sizes, 0.9, method="higher"))
-        self._panel = Panel(shared, self._baseline, executor, chosen)
+        self._panel = Panel(task, self._baseline, executor, chosen)
         self._capacity = min(MAX_PANEL, MAX_CHOICES // self._panel.chosen)
         self._panel.add(vault.first_opened(self._capacity), task.seed)
         self._plain = fitted(self._panel, [], {}, passes=4)
@@ -85,7 +85,7 @@ class Analyst:
         selection = Selection(self._panel, self._plain.copy(), candidates, with_rivals=True)
         selection.settle()
 
-        unseen = Panel(self._shared, self._baseline, self._executor, self._panel.chosen)
+        unseen = Panel(self._task, self._baseline, self._executor, self._panel.chosen)
         unseen.add(measured, self._task.seed + 1)
         unseen.covers([candidate.code for candidate in candidates])
         again = _on(unseen, selection)

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from agent.data.dataset import owners
-from agent.engine.executor import Executor, Shared
+from agent.engine.executor import Executor
 from agent.hypotheses.evaluator import OpenUnits, Units
 from agent.tasks.base import Task
 from agent.tasks.next_items.baseline import Baseline
@@ -22,15 +22,15 @@ MIN_DRAWS = 32
 
 @dataclass(frozen=True)
 class Block:
-    units: Shared[Units]
-    items: Shared[Ints]
+    units: Units
+    items: Ints
     covers: dict[str, Mask]
 
 
 class Panel:
     """In every matrix here, a row is a user; the first `chosen` columns are outcomes, the rest draws."""
 
-    def __init__(self, task: Shared[Task], baseline: Baseline, executor: Executor, chosen: int) -> None:
+    def __init__(self, task: Task, baseline: Baseline, executor: Executor, chosen: int) -> None:
         self._task, self._baseline, self._executor = task, baseline, executor
         self._blocks: list[Block] = []
         self._covers: dict[str, Mask] = {}
@@ -74,8 +74,7 @@ class Panel:
         self.items = np.vstack([self.items, items])
         self.allowed = np.vstack([self.allowed, prediction.allowed & (padded >= 0)])
         self.parts.append(units)
-        shared = self._executor.share(Units(units.histories, units.folds, ranks=units.ranks))
-        self._blocks.append(Block(shared, self._executor.share(items), {}))
+        self._blocks.append(Block(Units(units.histories, units.folds, ranks=units.ranks), items, {}))
         self._covers = {}
 
     def covers(self, codes: list[str]) -> list[Mask]:
@@ -90,12 +89,8 @@ class Panel:
         return [self._covers[code] for code in codes]
 
 
-def cover(task: Shared[Task], code: str, units: Shared[Units], items: Shared[Ints]) -> Mask:
+def cover(task: Task, code: str, units: Units, items: Ints) -> Mask:
     try:
-        return (
-            task.get()
-            .evaluator.restrict_again(code, units.get())
-            .contains(np.arange(len(units.get())), items.get())
-        )
+        return task.evaluator.restrict_again(code, units).contains(np.arange(len(units)), items)
     except InvalidHypothesis:
-        return np.zeros(items.get().shape, bool)  # A simplification need not be valid code.
+        return np.zeros(items.shape, bool)  # A simplification need not be valid code.

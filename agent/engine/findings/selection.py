@@ -100,13 +100,8 @@ class Selection:
     def explainer(self, candidate: Candidate, over_baseline: float) -> Candidate | None:
         """The chosen rule that lends this one's hits the most weight, if that is much of its lift."""
         hits = self._hits(candidate)
-        lent = [
-            (
-                round(self.model.log_weights[other.code] * self._association(hits, self._hits(other)), 9),
-                other,
-            )
-            for other in self.chosen
-        ]
+        weights = self.model.log_weights
+        lent = [(round(weights[c.code] * self._association(hits, self._hits(c)), 9), c) for c in self.chosen]
         most, lender = max(lent, key=lambda pair: pair[0], default=(0, None))
         return lender if most > MIN_LENT_SHARE * np.log(over_baseline) else None
 
@@ -129,9 +124,7 @@ class Selection:
         """The parts of the model whose hits go with this rule's, or against them, and so move with it."""
         hits, width = self._hits(candidate), self._panel.chosen
         others = {key: cover[:, :width] for key, cover in self.model.covers.items() if key != candidate.code}
-        return [
-            key for key, cover in others.items() if abs(self._association(cover & self._choices, hits)) > 0.1
-        ]
+        return [k for k, cover in others.items() if abs(self._association(cover & self._choices, hits)) > 0.1]
 
     def _association(self, first: Mask, second: Mask) -> float:
         """How much more of `first`'s hits are `second`'s than of all choices."""

@@ -52,9 +52,6 @@ class Terms:
         for at in (cells[~drawn], cells[drawn]):
             mass = masses.take(at)
             on_items = np.bincount(self._items.take(at), mass, self._holds.shape[1])
-            sums.append(
-                np.append(
-                    on_items @ self._of_item, np.einsum("i,ik->k", mass, self._of_cell.take(at, axis=0))
-                )
-            )
+            personal = np.einsum("i,ik->k", mass, self._of_cell.take(at, axis=0))
+            sums.append(np.append(on_items @ self._of_item, personal))
         return np.stack(sums)

@@ -6,7 +6,7 @@ message and the example never do, the verdicts once a round, and the lead with e
 
 from agent.data.profile import ColumnSummary
 from agent.hypotheses.grammar import Condition, Rule, Term
-from agent.log.messages import Message
+from agent.log.events import Message
 from agent.log.patterns import Pattern
 from agent.proposers.briefing import Briefing
 from agent.proposers.endpoint.messages import fullest_first, lead_text, request_seed
@@ -28,14 +28,10 @@ def render_embedded_messages(briefing: Briefing, index: int = 0) -> tuple[Messag
     system = render("embedded_system", columns=columns, goal=briefing.goal, goal_size=MAX_GOAL)
     lead = lead_text(briefing.leads[index].rule) if index < len(briefing.leads) else _hint(briefing, index)
     verdicts = [(p.name, p.verdict, _gist(p)) for p in briefing.earlier[-VERDICTS_SHOWN:]]
-    return (
-        Message(role="system", content=system),
-        Message(role="user", content=render("embedded_request", verdicts=[], lead=lead_text(EXAMPLE))),
-        Message(role="assistant", content=EXAMPLE.code),
-        Message(
-            role="user", content=render("embedded_request", verdicts=verdicts, lead=clip(lead, MAX_LEAD))
-        ),
-    )
+    example = render("embedded_request", verdicts=[], lead=lead_text(EXAMPLE))
+    request = render("embedded_request", verdicts=verdicts, lead=clip(lead, MAX_LEAD))
+    turns = ("system", system), ("user", example), ("assistant", EXAMPLE.code), ("user", request)
+    return tuple(Message.model_validate({"role": role, "content": text}) for role, text in turns)
 
 
 def _column(column: ColumnSummary) -> str:

@@ -2,9 +2,10 @@
 
 import threading
 from contextlib import ExitStack
+from functools import partial
 
 from agent.errors import UserError
-from agent.log.messages import Message, Reply, Request
+from agent.log.events import Message, Reply, Request
 from agent.proposers.base import Problem
 from agent.proposers.briefing import Briefing
 from agent.proposers.embedded.gbnf import gbnf
@@ -37,16 +38,9 @@ class EmbeddedProposer:
         self._previous: tuple[Message, ...] = ()
 
     def requests(self, briefing: Briefing) -> list[Request]:
-        return [
-            Request(
-                messages=render_embedded_messages(briefing, index),
-                wanted=1,
-                answer="code",
-                claim_by="code",
-                seed=request_seed(briefing, index),
-            )
-            for index in range(briefing.wanted)
-        ]
+        request = partial(Request, wanted=1, answer="code", claim_by="code")
+        prompts = (render_embedded_messages(briefing, index) for index in range(briefing.wanted))
+        return [request(messages=m, seed=request_seed(briefing, index)) for index, m in enumerate(prompts)]
 
     def repair(self, request: Request, reply: Reply, problems: list[Problem], wanted: int) -> Request | None:
         """The grammar leaves nothing to repair."""

@@ -34,8 +34,7 @@ def own_file(model: str) -> Path | None:
 
 def cached_file(name: str, notify: Notify) -> Path:
     file = f"models/{quote(name.replace('/', '--'), safe='')}-Q4_0.gguf"
-    waiting = partial(notify, "Another run may be preparing the model; waiting for it.")
-    return cached(file, partial(_build, name, notify), Path.exists, waiting)
+    return cached(file, partial(_build, name, notify), Path.exists, notify)
 
 
 def _build(name: str, notify: Notify, target: Path) -> None:

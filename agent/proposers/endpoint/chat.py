@@ -3,6 +3,7 @@
 import json
 import re
 import threading
+from collections import Counter
 from dataclasses import dataclass, field
 from typing import Any
 from urllib.parse import parse_qsl, urlsplit
@@ -12,7 +13,7 @@ import openai
 import tenacity
 
 from agent.errors import UserError
-from agent.log.messages import Reply, Request
+from agent.log.events import Reply, Request
 from agent.proposers.endpoint.address import HIDDEN, Address
 from agent.proposers.endpoint.faults import Fault, Unreachable, Unusable, message_of, remedy_for, retry_after
 from agent.proposers.replies import MAX_REPLY, encodable, parse
@@ -38,23 +39,16 @@ class RetryPolicy:
 
 @dataclass
 class _Tally:
-    prompt_tokens: int = 0
-    completion_tokens: int = 0
+    tokens: Counter[str] = field(default_factory=Counter)
     faults: list[Fault] = field(default_factory=list)
 
     def count(self, usage: Any) -> None:
         for name in ("prompt_tokens", "completion_tokens"):
             if isinstance(usage, dict) and isinstance(tokens := usage.get(name), int) and tokens > 0:
-                setattr(self, name, getattr(self, name) + tokens)
+                self.tokens[name] += tokens
 
     def reply(self, text: str) -> Reply:
-        faults = tuple(map(str, self.faults))
-        return Reply(
-            text=text,
-            prompt_tokens=self.prompt_tokens,
-            completion_tokens=self.completion_tokens,
-            faults=faults,
-        )
+        return Reply(text=text, faults=tuple(map(str, self.faults)), **self.tokens)
 
 
 class Chat:

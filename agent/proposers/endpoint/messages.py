@@ -7,7 +7,7 @@ from itertools import zip_longest
 
 from agent.data.profile import ColumnSummary, Profile
 from agent.hypotheses.grammar import Rule
-from agent.log.messages import Message, Reply
+from agent.log.events import Message, Reply
 from agent.log.patterns import Pattern
 from agent.proposers.base import Problem
 from agent.proposers.briefing import Briefing
@@ -23,16 +23,8 @@ COLUMNS_ROOM = 2_400
 LEADS_ROOM = 1_100
 HEADINGS_ROOM = 70
 CLEAR_LIFT = 1.25
-ANGLES = (
-    "the last item",
-    "user columns",
-    "long-run favourites",
-    "time and season",
-    "numeric closeness",
-    "what is chosen together",
-    "scopes of two conditions",
-    "changes within a history",
-)
+ANGLES = ["the last item", "user columns", "long-run favourites", "time and season", "numeric closeness"]
+ANGLES += ["what is chosen together", "scopes of two conditions", "changes within a history"]
 
 _TWO_RETURNS = re.compile(r"\s*def in_scope\(x\):\s+return (.+)\s+def apply\(x\):\s+return (.+)\s*")
 

@@ -5,7 +5,7 @@ import os
 from dataclasses import replace
 
 from agent.errors import UserError
-from agent.log.messages import Reply, Request
+from agent.log.events import Reply, Request
 from agent.proposers.base import Problem
 from agent.proposers.briefing import Briefing
 from agent.proposers.endpoint.address import Address

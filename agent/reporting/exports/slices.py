@@ -46,6 +46,9 @@ class Slices:
         self.names = pa.array([finding.name for finding in self.findings], pa.string())
         self._folds = folds_of(population)
 
+    def pairs(self, users: Ints, items: Ints) -> dict[str, pa.Array]:
+        return {"user_id": self.user_ids.take(users), "item_id": self.item_ids.take(items)}
+
     def map(self, task: Callable[[Slice], T], size: int) -> Iterator[T]:
         """The results in order. Only one slice for each worker is held at a time."""
         everyone = np.arange(len(self.user_ids))

@@ -30,15 +30,9 @@ def recommendations(
         for finding, holds in zip(slices.findings, ranking.behind[:, user, place], strict=True):
             behind[holds & (behind != "")] += "|"
             behind[holds] += finding.name
-        return pa.table(
-            {
-                "user_id": slices.user_ids.take(part.users[user]),
-                "item_id": slices.item_ids.take(ranking.items[user, place]),
-                "rank": place + 1,
-                "score": ranking.scores[user, place],
-                "patterns": pa.array(behind, pa.string()),
-            }
-        )
+        columns = {"rank": place + 1, "score": ranking.scores[user, place]}
+        columns["patterns"] = pa.array(behind, pa.string())
+        return pa.table(slices.pairs(part.users[user], ranking.items[user, place]) | columns)
 
     return slices.map(table, _slice_size(top * (4 + len(log_weights))))
 
@@ -52,15 +46,9 @@ def features(slices: Slices, weights: Weights, limit: int) -> Iterator[pa.Table]
         for number, sets in enumerate(part.sets):
             items[:, number] = sets.most_popular(everyone, limit + 1)
         user, finding, place = np.nonzero(items[..., :limit] >= 0)
-        return pa.table(
-            {
-                "user_id": slices.user_ids.take(part.users[user]),
-                "item_id": slices.item_ids.take(items[user, finding, place]),
-                "pattern": slices.names.take(finding),
-                "log_weight": log_weights[finding],
-                "whole_set": items[user, finding, limit] < 0,
-            }
-        )
+        columns = {"pattern": slices.names.take(finding), "log_weight": log_weights[finding]}
+        columns["whole_set"] = items[user, finding, limit] < 0
+        return pa.table(slices.pairs(part.users[user], items[user, finding, place]) | columns)
 
     return slices.map(table, _slice_size(limit * (1 + len(log_weights))))
 

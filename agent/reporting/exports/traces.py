@@ -8,18 +8,7 @@ import numpy as np
 from agent.data.dataset import Column, Outcomes, owners
 from agent.reporting.exports.slices import Slice, Slices
 
-FIELDS = [
-    "user_id",
-    "user",
-    "history",
-    "history_length",
-    "pattern",
-    "claim",
-    "claim_by",
-    "code",
-    "hits",
-    "outcome",
-]
+FIELDS = "user_id user history history_length pattern claim claim_by code hits outcome".split()  # noqa: SIM905
 SLICE = 1024
 Trace = dict[str, Any]
 

@@ -20,18 +20,9 @@ from agent.reporting.report.wording import power_of_ten
 from certifier.verdict import CERTIFICATES
 
 FINDING, CERTIFIED, UNDECIDED, DROPPED, INK = "#0f6b63", "#6fb5ac", "#b4b9bf", "#c9803a", "#5b6470"
-STYLE = {
-    "svg.fonttype": "none",
-    "svg.hashsalt": "nxn",
-    "font.size": 10.5,
-    "axes.spines.top": False,
-    "axes.spines.right": False,
-    "axes.edgecolor": UNDECIDED,
-    "axes.labelcolor": INK,
-    "text.color": INK,
-    "xtick.color": INK,
-    "ytick.color": INK,
-}
+STYLE = {"svg.fonttype": "none", "svg.hashsalt": "nxn", "font.size": 10.5, "axes.edgecolor": UNDECIDED}
+STYLE |= dict.fromkeys(("axes.spines.top", "axes.spines.right"), False)
+STYLE |= dict.fromkeys(("axes.labelcolor", "text.color", "xtick.color", "ytick.color"), INK)
 DASHED: dict[str, Any] = {"color": INK, "linewidth": 1, "linestyle": (0, (4, 3))}
 LOWEST_LIFT = 0.25
 LN10 = math.log(10)

@@ -62,12 +62,8 @@ class Baseline:
             [step * self._items + t[0].astype(np.int64) for step, t in enumerate(tallies)]
         )
         self._recent_shares = np.concatenate([counts for _, counts in tallies]) / self._window
-        self._recent_tops = np.stack(
-            [
-                np.resize(items[np.argsort(-counts, kind="stable")], RECENT_CANDIDATES)
-                for items, counts in tallies
-            ]
-        )
+        tops = (items[np.argsort(-counts, kind="stable")] for items, counts in tallies)
+        self._recent_tops = np.stack([np.resize(top, RECENT_CANDIDATES) for top in tops])
         self.mixture: Floats = np.array([0.5, 0.5, 0]) if few_repeats else np.full(3, 1 / 3)
 
     def fit(self, units: OpenUnits) -> None:

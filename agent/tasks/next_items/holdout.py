@@ -45,11 +45,8 @@ def cut_users(
     is_break[start] = True
     if holdout.date is not None:
         cut = start + np.add.reduceat(time < clock.position(holdout.date), start, dtype=np.int64)
-        return Cuts(start, cut, end), {
-            "no_history": cut == start,
-            "no_holdout": cut == end,
-            "no_gap_at_date": ~is_break[cut],
-        }
+        failures = {"no_history": cut == start, "no_holdout": cut == end, "no_gap_at_date": ~is_break[cut]}
+        return Cuts(start, cut, end), failures
     breaks = np.flatnonzero(is_break)
     first, last = np.searchsorted(breaks, start) + 1, np.searchsorted(breaks, end) - 1
     if holdout.kind == "basket":

@@ -15,6 +15,8 @@ from certifier.pools import Floats, Ints, Mask
 MIN_DEPTH = 20
 """How many of its likeliest items each part of the model puts forward, at least."""
 WORTH_TOP = 10
+Weighted = list[tuple[Restrictions, float]]
+"""Each finding's sets, with its log-weight."""
 
 
 @dataclass(frozen=True)
@@ -29,14 +31,9 @@ class Ranking:
 
 
 def rank(
-    baseline: Baseline,
-    weights: Weights,
-    findings: list[tuple[Restrictions, float]],
-    units: Units,
-    top: int,
-    target: str,
+    baseline: Baseline, weights: Weights, findings: Weighted, units: Units, top: int, target: str
 ) -> Ranking:
-    """`findings` pairs each one's sets with its log-weight. `target` may keep to `new` or `repeat` items."""
+    """`target` may keep to `new` or `repeat` items."""
     catalogue, everyone, depth = baseline.catalogue, np.arange(len(units)), max(2 * top, MIN_DEPTH)
     own = Restrictions.own_items(catalogue, units.histories)
     without = own if baseline.few_repeats or target == "new" else None
@@ -78,12 +75,7 @@ def accuracy(items: Ints, outcomes: Outcomes) -> tuple[Floats, Floats]:
 
 
 def worth_of(
-    baseline: Baseline,
-    plain: Weights,
-    full: Weights,
-    findings: list[tuple[Restrictions, float]],
-    units: OpenUnits,
-    target: str,
+    baseline: Baseline, plain: Weights, full: Weights, findings: Weighted, units: OpenUnits, target: str
 ) -> Worth:
     (plain_recall, plain_ndcg), (recall, ndcg) = (
         accuracy(rank(baseline, weights, sets, units, WORTH_TOP, target).items, units.outcomes)

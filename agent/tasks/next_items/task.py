@@ -43,8 +43,5 @@ class NextItems:
 
     def _used_up(self, units: Units) -> Restrictions | None:
         """Each unit's own items, in a log where people rarely choose one again."""
-        return (
-            Restrictions.own_items(self.evaluator.catalogue, units.histories)
-            if self.profile.few_repeats
-            else None
-        )
+        own = Restrictions.own_items(self.evaluator.catalogue, units.histories)
+        return own if self.profile.few_repeats else None
