@@ -15,10 +15,11 @@ from agent.data.options import DataOptions, Sources
 from agent.engine import method, runner
 from agent.engine.options import Resources, RunOptions, validated
 from agent.errors import UserError
-from agent.log.events import Started
+from agent.log.events import Settings, Started
 from agent.log.folder import locked, new_folder
 from agent.log.journal import PATTERNS, EndOfLog, first_difference, load_run
 from agent.log.state import Run
+from agent.proposers.base import Proposer
 from agent.proposers.choose import make_proposer
 from agent.proposers.endpoint.address import Address, public_url
 from agent.reporting.exports.applied import Applied
@@ -53,6 +54,8 @@ def run(
         per_round: Hypotheses in a round (4, or 2 with the embedded model).
         goal: What you want to learn, for the model.
         max_tokens: The tokens after which nothing more is asked.
+        reply_tokens: The longest reply. By default, what a reply needs.
+        timeout: The seconds to wait for one reply.
         alpha: The false discovery rate (0.05).
         min_lift: The least lift worth a certificate (1.1).
         seed: The seed of every random choice (0).
@@ -76,7 +79,7 @@ def run(
         UserError: For anything that you can put right. The message names the cause and the remedy.
     """
     asked, folder = RunOptions.of(events, items, users, hypotheses, **options), new_folder(out)
-    with closing(make_proposer(asked.settings, asked.resources.base_url, asked.hypotheses)) as proposer:
+    with closing(_proposer(asked.settings, asked.resources.base_url, asked)) as proposer:
         finished = runner.start(folder, asked, proposer, Progress(asked.resources.quiet))
     return _reported(finished, asked.resources)
 
@@ -90,8 +93,8 @@ def resume_run(
     Args:
         path: The run's folder.
         events, items, users: The data, only if it has moved or was in data frames.
-        **options: As for `run`. Only `workers`, `cluster`, `max_tokens`, `base_url`, `quiet` and `report`
-            may differ from the run's, and `model` until a first reply is logged.
+        **options: As for `run`. The settings and data options must be the run's, but for `model` until a
+            first reply is logged. Limits on tokens and time, `base_url`, `workers` and `cluster` may change.
 
     Returns:
         The finished run.
@@ -112,7 +115,7 @@ def resume_run(
             return _reported(logged, resources)
         asking = asked.settings.model_copy(update={"proposer": "files"} if ended else {})
         url = (resources.base_url or _logged_url(started)) if asking.proposer == "endpoint" else None
-        with closing(make_proposer(asking, url, [])) as proposer:
+        with closing(_proposer(asking, url, asked)) as proposer:
             if not resources.quiet:
                 progress(f"Resuming {logged.path}: checking its {len(logged.events)} events first.")
             return _reported(runner.follow(logged, asked, proposer, Progress(resources.quiet)), resources)
@@ -198,6 +201,12 @@ def apply_run(
     resources = validated(Resources, {"workers": workers, "quiet": quiet})
     data = validated(DataOptions, given, run.started.data_options)
     return Applied(run, Sources(events, items, users), data, resources)
+
+
+def _proposer(settings: Settings, url: str | None, asked: RunOptions) -> Proposer:
+    return make_proposer(
+        settings, url, asked.hypotheses, asked.resources.reply_tokens, asked.resources.timeout
+    )
 
 
 def _reported(run: Run, resources: Resources) -> Run:

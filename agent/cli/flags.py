@@ -18,6 +18,8 @@ def add_study_flags(parser: ArgumentParser) -> None:
     add("--proposer", choices=["embedded", "endpoint", "search"], help="who proposes; search uses no model")
     add("--model", metavar="NAME", help="a model at an OpenAI-compatible endpoint, or a .gguf file")
     add("--base-url", metavar="URL", help="the endpoint (default: OPENAI_BASE_URL, else OpenAI)")
+    add("--reply-tokens", type=int, metavar="N", help="the longest reply (default: what a reply needs)")
+    add("--timeout", type=float, metavar="SECONDS", help="how long to wait for one reply")
     add("--max-tokens", type=int, metavar="N", help="a number of tokens after which nothing more is asked")
 
 

@@ -41,6 +41,8 @@ class RunKeywords(DataKeywords, total=False):
     seed: int
     base_url: str
     max_tokens: int
+    reply_tokens: int
+    timeout: float
     workers: int
     cluster: str
     quiet: bool

@@ -20,10 +20,12 @@ M = TypeVar("M", bound=BaseModel)
 
 
 class Resources(Record):
-    """How a run is carried out. Apart from the token limit, nothing here changes a result."""
+    """How a run is carried out. Nothing here changes a verdict, only what a model gets to say."""
 
     base_url: str | None = None
     max_tokens: int | None = Field(default=None, ge=1)
+    reply_tokens: int | None = Field(default=None, ge=1)
+    timeout: float | None = Field(default=None, gt=0)
     workers: int | None = Field(default=None, ge=1)
     cluster: str | None = None
     quiet: bool = False

@@ -21,7 +21,13 @@ def proposer_kind(proposer: str | None, model: str | None, base_url: str | None)
     return kind
 
 
-def make_proposer(settings: Settings, base_url: str | None, files: list[tuple[str, str]]) -> Proposer:
+def make_proposer(
+    settings: Settings,
+    base_url: str | None,
+    files: list[tuple[str, str]],
+    reply_tokens: int | None,
+    timeout: float | None,
+) -> Proposer:
     if settings.proposer == "files":
         return FilesProposer(files)
     if settings.proposer == "search":
