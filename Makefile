@@ -1,14 +1,25 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
+LOWEST := .venv-lowest
+PYTEST := -m pytest -q -n auto --maxprocesses 4 --dist loadfile
 
-.PHONY: run test lint schema example
+.PHONY: run test test-lowest lint schema example
 
 run: $(VENV)/.installed
 	$(BIN)/python -m agent.discover --rounds 20
 
 test: $(VENV)/.installed-for-tests
-	OPENBLAS_NUM_THREADS=1 $(BIN)/python -m pytest -q -n auto --maxprocesses 4 --dist loadfile
+	OPENBLAS_NUM_THREADS=1 $(BIN)/python $(PYTEST)
+
+# Every runtime dependency at its lower bound, which needs Python 3.11 or 3.12. The test tools are the latest.
+test-lowest:
+	$(PYTHON) -m venv --clear $(LOWEST)
+	$(LOWEST)/bin/pip install --quiet uv
+	$(LOWEST)/bin/uv pip install --quiet --python $(LOWEST) --resolution lowest-direct --only-binary :all: \
+		--requirements pyproject.toml --extra cluster
+	$(LOWEST)/bin/uv pip install --quiet --python $(LOWEST) --editable ".[test]"
+	OPENBLAS_NUM_THREADS=1 $(LOWEST)/bin/python $(PYTEST) $(TESTS)
 
 lint: $(VENV)/.installed-for-tests
 	$(BIN)/ruff check .
