@@ -94,6 +94,10 @@ class Reply(Record):
     completion_tokens: int = 0
     faults: tuple[str, ...] = ()
     """What went wrong in earlier tries at this request. Their tokens are counted too."""
+    prompts: tuple[tuple[Message, ...], ...] = ()
+    """Each prompt that was sent, in order, if the request's own had to be shortened."""
+    refused: bool = False
+    """Whether the server took no form of the prompt, so that the request was skipped."""
 
 
 class Asked(Record):

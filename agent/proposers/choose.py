@@ -35,9 +35,11 @@ def make_proposer(
 
         return SearchProposer()
     if settings.proposer == "endpoint":
+        from agent.proposers.endpoint.chat import RetryPolicy
         from agent.proposers.endpoint.proposer import EndpointProposer
 
-        return EndpointProposer(settings.model or "", base_url)
+        policy = RetryPolicy(timeout=timeout or RetryPolicy.timeout)
+        return EndpointProposer(settings.model or "", base_url, policy, reply_tokens)
     from agent.proposers.embedded.proposer import EmbeddedProposer
 
-    return EmbeddedProposer(settings.model, progress)
+    return EmbeddedProposer(settings.model, progress, reply_tokens, timeout)

@@ -63,6 +63,14 @@ def test_the_real_model_from_first_use_to_the_death_of_its_parent(briefing, tmp_
     assert texts[0] == texts[2]
     assert capfd.readouterr() == ("", "")
 
+    for options, words in (({"timeout": 0.001}, "--timeout"), ({"reply_tokens": 3}, "--reply-tokens")):
+        with closing(EmbeddedProposer(MODEL, pytest.fail, **options)) as proposer:
+            try:
+                [told] = proposer.send(first, small).faults
+            except UserError as error:
+                told = str(error)
+        assert words in told
+
     with python(PARENT, str(file)) as parent:
         url = parent.stdout.readline().strip()
         with httpx2.Client(trust_env=False) as client:

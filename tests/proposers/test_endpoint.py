@@ -96,9 +96,9 @@ def test_a_failing_or_absent_server_is_given_up(ask):
 def test_a_silent_server_is_given_up(ask):
     with (
         ScriptedEndpoint(lambda _: Response(hang=True)) as endpoint,
-        pytest.raises(UserError, match="timed out"),
+        pytest.raises(UserError, match=r"timed out.*--timeout"),
     ):
-        ask(endpoint.url, replace(QUICK, timeout=0.05, tries=2))
+        ask(endpoint.url, replace(QUICK, timeout=0.05))
 
 
 def test_a_model_with_no_hypothesis_does_not_end_the_run(ask):
@@ -138,7 +138,7 @@ def test_the_wait_that_is_asked_for_replaces_our_own(ask):
             {"max_completion_tokens", "seed"},
         ),
         ("seed", 'Unknown name "seed"', {"max_tokens", "response_format"}),
-        ("response_format", "Bad request.", set()),
+        ("response_format", "Bad request.", {"max_tokens"}),
     ],
 )
 def test_a_refused_field_is_not_sent_again(briefing, field, message, kept):

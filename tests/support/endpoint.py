@@ -87,6 +87,35 @@ FINAL = {
 }
 
 
+FILTERED = {
+    "azure": error(400, "The prompt triggered the content management policy.", code="content_filter"),
+    "openai": error(400, "Invalid prompt: it was flagged.", code="invalid_prompt"),
+    "openrouter": error(403, "This model requires moderation.", code=403, metadata={"reasons": ["hate"]}),
+    "in a 200": error(200, "Your input was flagged.", code=403),
+    "finish reason": completion(None, "content_filter"),
+    "gemini": Response({"choices": [{"finish_reason": "content_filter: PROHIBITED_CONTENT"}]}),
+    "unknown words": error(400, "Nein."),
+}
+
+TOO_LONG = {
+    "openai": error(400, "Shorten it.", code="context_length_exceeded"),
+    "gateway": Response("<html>No</html>", 413),
+    "vllm": error(400, "'max_tokens' is too large. This model's maximum context length is 4096 tokens."),
+    "llama.cpp": error(500, "the request exceeds the available context size, try increasing it"),
+    "anthropic": error(400, "prompt is too long: 4100 tokens > 4096 maximum"),
+    "gemini": Response([error(400, "The input token count (9) exceeds the maximum allowed (8).").body], 400),
+    "groq": error(429, "Request too large for model on tokens per minute (TPM): Limit 60, Requested 70"),
+}
+
+TOO_MANY_TOKENS = {
+    "openrouter": error(402, "This request requires more credits, or fewer max_tokens."),
+    "openai": error(400, "max_tokens is too large: this model supports at most 4096 completion tokens."),
+    "deepseek": error(400, "Invalid max_tokens value, the valid range of max_tokens is [1, 8192]"),
+    "groq": TOO_LONG["groq"],
+    "vllm": TOO_LONG["vllm"],
+}
+
+
 def in_order(responses):
     remaining = iter(responses)
     return lambda _: next(remaining, answer())

@@ -2,6 +2,7 @@
 
 import threading
 from contextlib import ExitStack
+from dataclasses import replace
 from functools import partial
 
 from agent.errors import UserError
@@ -10,16 +11,17 @@ from agent.proposers.base import Problem
 from agent.proposers.briefing import Briefing
 from agent.proposers.embedded.gbnf import gbnf
 from agent.proposers.embedded.messages import render_embedded_messages
-from agent.proposers.embedded.server import LocalServer
+from agent.proposers.embedded.server import LocalServer, require_llama_cpp
 from agent.proposers.embedded.weights import DEFAULT_MODEL, Notify, cached_file, own_file
 from agent.proposers.endpoint.chat import Chat, RetryPolicy
+from agent.proposers.endpoint.faults import TooSlow
 from agent.proposers.endpoint.messages import request_seed
 
-RETRIES = RetryPolicy(tries=2, unusable_tries=1, first_contact_tries=2, timeout=1800)
-"""The same seed gives the same answer, so asking again is no use, but a busy CPU is worth waiting for."""
+RETRIES = RetryPolicy(tries=2, unusable_tries=1, first_contact_tries=2, silent_tries=1, timeout=1800)
+"""A try takes a CPU long, so there are few, but a busy one is worth waiting for."""
+REPLY_TOKENS = 512
 SAMPLING = {
     "temperature": 0.7,
-    "max_tokens": 512,
     # A user's own model may want to think aloud, which the grammar does not allow.
     "reasoning_format": "none",
     "chat_template_kwargs": {"enable_thinking": False},
@@ -27,10 +29,14 @@ SAMPLING = {
 
 
 class EmbeddedProposer:
-    def __init__(self, model: str | None, notify: Notify) -> None:
+    def __init__(
+        self, model: str | None, notify: Notify, reply_tokens: int | None = None, timeout: float | None = None
+    ) -> None:
         """`model` is a Hugging Face name or a GGUF file. Nothing is fetched or started before `send`."""
         self._name, self._notify = model or DEFAULT_MODEL, notify
         self._file = own_file(self._name)
+        self._reply_tokens = reply_tokens or REPLY_TOKENS
+        self._policy = replace(RETRIES, timeout=timeout or RETRIES.timeout)
         self._turn = threading.Lock()
         self._running: tuple[LocalServer, Chat] | None = None
         self._started = ExitStack()
@@ -65,11 +71,12 @@ class EmbeddedProposer:
             raise self._final
 
     def _start(self) -> tuple[LocalServer, Chat]:
+        require_llama_cpp()  # Before gigabytes are downloaded for it.
         file = self._file or cached_file(self._name, self._notify)
         self._raise_if_ended()
         server = LocalServer(file)
         self._started.callback(server.close)
-        chat = Chat(file.name, server.start(), RETRIES)
+        chat = Chat(file.name, server.start(), self._policy, self._reply_tokens)
         self._started.callback(chat.close)
         return server, chat
 
@@ -77,9 +84,11 @@ class EmbeddedProposer:
         server, chat = self._running = self._running or self._start()
         # A wholly cached prompt takes another numerical path, which could change the answer.
         cache, self._previous = request.messages != self._previous, request.messages
-        body = {"grammar": gbnf(briefing.grammar), "seed": request.seed, "cache_prompt": cache}
+        body = {"grammar": gbnf(briefing.grammar), "cache_prompt": cache}
         try:
             return chat.complete(request, SAMPLING | body, {})
+        except TooSlow:
+            raise
         except UserError:
             self._raise_if_ended()
             raise server.failure("its server stopped answering") from None

@@ -14,6 +14,19 @@ from agent.proposers.endpoint.address import Address
 from agent.terminal import printable
 
 
+def require_llama_cpp() -> None:
+    """Loaded in a process of its own, because on an older CPU that may be a crash."""
+    command = [sys.executable, "-P", "-c", "import xllamacpp"]
+    done = subprocess.run(command, capture_output=True, text=True, errors="replace")
+    if done.returncode:
+        cause = done.stderr.strip().rpartition("\n")[2] or f"it crashed with status {done.returncode}"
+        raise UserError(
+            f"The embedded model needs xllamacpp, which does not load here ({printable(cause[:300])}). "
+            "Install it (pip install xllamacpp; on Linux also libgomp1), or start a run with "
+            "--proposer search or --model NAME, which do without it."
+        )
+
+
 class LocalServer:
     def __init__(self, model: Path) -> None:
         self._model = model

@@ -1,6 +1,7 @@
 """Finds the embedded model's GGUF file: the user's own, a cached one, or one made from a download."""
 
 import json
+import re
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -8,6 +9,7 @@ from typing import Any
 from urllib.parse import quote
 
 from agent.errors import UserError
+from agent.proposers.endpoint.proxies import proxies_for
 from sandbox.cache import cached
 
 DEFAULT_MODEL = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
@@ -56,12 +58,14 @@ def _checkpoint(name: str, notify: Notify) -> Path:
 
     def fetch(files: list[str], **options: Any) -> Any:
         try:
-            return hub.snapshot_download(name, allow_patterns=files, **options)
+            with proxies_for(hub.constants.ENDPOINT):
+                return hub.snapshot_download(name, allow_patterns=files, **options)
         except Exception as error:  # The hub's own errors, its HTTP library's, and the disk's.
-            cause = str(error).strip().partition("\n")[0][:200].rstrip(".")
+            words = re.sub(r"(?<=//)\S+@", "", str(error))  # A proxy's password.
+            cause = words.strip().partition("\n")[0][:200].rstrip(".")
             raise UserError(
                 f"Could not download {name} from Hugging Face ({cause}). "
-                f"Check the name, the network and the free disk space; or {ALTERNATIVES}."
+                f"Check the name, the network, any proxy and the free disk space; or {ALTERNATIVES}."
             ) from None
 
     try:

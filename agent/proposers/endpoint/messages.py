@@ -3,6 +3,7 @@
 import hashlib
 import json
 import re
+from dataclasses import dataclass, replace
 from itertools import zip_longest
 
 from agent.data.profile import ColumnSummary, Profile
@@ -14,19 +15,40 @@ from agent.proposers.briefing import Briefing
 from agent.proposers.replies import without_thoughts
 from agent.proposers.templates import clip, fitting, inert, quote, render, size
 
-MAX_PROMPT = 8_500
-"""Bytes. With a repair turn, this is under the 4,096 tokens past which Ollama silently cuts a prompt."""
+MAX_PROMPT = 7_400
+"""Bytes, a repair turn included. With the reply, this fits a context of 4,096 tokens."""
 MAX_REPAIR = 1_700
 """What a repair turn adds."""
-MAX_GOAL = 1_000
-COLUMNS_ROOM = 2_400
-LEADS_ROOM = 1_100
 HEADINGS_ROOM = 70
 CLEAR_LIFT = 1.25
 ANGLES = ["the last item", "user columns", "long-run favourites", "time and season", "numeric closeness"]
 ANGLES += ["what is chosen together", "scopes of two conditions", "changes within a history"]
 
 _TWO_RETURNS = re.compile(r"\s*def in_scope\(x\):\s+return (.+)\s+def apply\(x\):\s+return (.+)\s*")
+
+
+@dataclass(frozen=True)
+class Form:
+    """The bytes that a prompt, and each part of it, may take."""
+
+    whole: int = MAX_PROMPT
+    columns: int = 2_000
+    leads: int = 900
+    goal: int = 1_000
+    values: bool = True
+    earlier: bool = True
+
+
+FULL = Form()
+BRIEF = Form(MAX_PROMPT - MAX_REPAIR, columns=1_200, leads=600, goal=400)
+SHORTER = (
+    BRIEF,
+    replace(BRIEF, earlier=False),
+    replace(BRIEF, values=False, leads=0),
+    replace(BRIEF, goal=0),
+    Form(columns=600, leads=0, goal=0, values=False, earlier=False),
+)
+"""For a prompt that is refused. A filter does not say what it objects to, so the parts go in turn."""
 
 
 def request_seed(briefing: Briefing, index: int) -> int:
@@ -45,19 +67,20 @@ def lead_text(rule: Rule) -> str:
     return inert(in_brief(rule.code))
 
 
-def render_messages(briefing: Briefing, part: int | None = None) -> tuple[Message, ...]:
+def render_messages(briefing: Briefing, part: int | None = None, form: Form = FULL) -> tuple[Message, ...]:
     """`part` numbers the requests of a round that has several, to send each a different way."""
     system = render("system")
     leads = (render("lead", lead=lead, rule=lead_text(lead.rule)) for lead in briefing.leads)
     values = vars(briefing) | {
-        "goal_size": MAX_GOAL,
-        "columns": _columns(briefing.profile),
-        "leads": fitting(leads, LEADS_ROOM),
+        "goal": briefing.goal if form.goal else None,
+        "goal_size": form.goal,
+        "columns": _columns(briefing.profile, form),
+        "leads": fitting(leads, form.leads),
         "earlier": [],
-        "earlier_count": len(briefing.earlier),
+        "earlier_count": len(briefing.earlier) if form.earlier else 0,
         "angle": None if part is None else ANGLES[(briefing.round + part) % len(ANGLES)],
     }
-    room = MAX_PROMPT - size(system) - size(render("round", **values)) - HEADINGS_ROOM
+    room = form.whole - size(system) - size(render("round", **values)) - HEADINGS_ROOM
     user = render("round", **values | {"earlier": _earlier(briefing.earlier, room)})
     return Message(role="system", content=system), Message(role="user", content=user)
 
@@ -80,11 +103,11 @@ def fullest_first(profile: Profile) -> list[ColumnSummary]:
     return [column for turn in zip_longest(*tables) for column in turn if column]
 
 
-def _columns(profile: Profile) -> list[str]:
+def _columns(profile: Profile, form: Form) -> list[str]:
     """With as many values for each column as leave room for all the columns."""
     columns = fullest_first(profile)
-    for shown in (40, 20, 12, 8, 5, 3, 2):
-        lines = fitting((render("column", column=column, shown=shown) for column in columns), COLUMNS_ROOM)
+    for shown in (40, 20, 12, 8, 5, 3, 2) if form.values else (0,):
+        lines = fitting((render("column", column=column, shown=shown) for column in columns), form.columns)
         if len(lines) == len(columns):
             break
     return sorted(lines)

@@ -2,6 +2,7 @@
 
 import math
 import os
+from collections.abc import Iterator
 from dataclasses import replace
 
 from agent.errors import UserError
@@ -10,16 +11,29 @@ from agent.proposers.base import Problem
 from agent.proposers.briefing import Briefing
 from agent.proposers.endpoint.address import Address
 from agent.proposers.endpoint.chat import Chat, RetryPolicy
-from agent.proposers.endpoint.messages import render_messages, render_repair, request_seed
+from agent.proposers.endpoint.messages import (
+    MAX_PROMPT,
+    SHORTER,
+    render_messages,
+    render_repair,
+    request_seed,
+)
+from agent.proposers.endpoint.terms import SEEDS, Prompt
 
 OPENAI_URL = "https://api.openai.com/v1"
 PER_REQUEST = 5
-MAX_ANSWER_TOKENS = 16_384
-"""Stops a runaway answer, and leaves a reasoning model room to think."""
+REPAIR_SEED = 1_000
+"""Added to a request's seed. Its retries add less."""
 
 
 class EndpointProposer:
-    def __init__(self, model: str, base_url: str | None = None, policy: RetryPolicy | None = None) -> None:
+    def __init__(
+        self,
+        model: str,
+        base_url: str | None = None,
+        policy: RetryPolicy | None = None,
+        reply_tokens: int | None = None,
+    ) -> None:
         url = base_url or os.environ.get("OPENAI_BASE_URL")
         key = os.environ.get("OPENAI_API_KEY", "").strip()
         if not url and not key:
@@ -27,34 +41,49 @@ class EndpointProposer:
                 "--model needs a key in OPENAI_API_KEY, or the URL of your own server in --base-url. "
                 "Without --model, the embedded model runs on this machine and needs neither."
             )
-        self._chat = Chat(model, Address((url or OPENAI_URL).strip(), key), policy or RetryPolicy())
+        address = Address((url or OPENAI_URL).strip(), key)
+        self._chat = Chat(model, address, policy or RetryPolicy(), reply_tokens, MAX_PROMPT)
 
     def requests(self, briefing: Briefing) -> list[Request]:
-        """The leads are dealt out in turn, so that each request has some of the best."""
-        count = math.ceil(briefing.wanted / PER_REQUEST)
-        requests = []
-        for index in range(count):
-            wanted = len(range(index, briefing.wanted, count))
-            share = replace(briefing, wanted=wanted, leads=briefing.leads[index::count])
-            messages = render_messages(share, part=index if count > 1 else None)
-            requests.append(Request(messages=messages, wanted=wanted, seed=request_seed(briefing, index)))
-        return requests
+        return [
+            Request(messages=render_messages(share, part), wanted=share.wanted, seed=seed)
+            for seed, (share, part) in _shares(briefing).items()
+        ]
 
     def repair(self, request: Request, reply: Reply, problems: list[Problem], wanted: int) -> Request | None:
         repaired_already = any(message.role == "assistant" for message in request.messages)
-        if repaired_already or not problems or wanted < 1:
+        if repaired_already or reply.refused or not problems or wanted < 1:
             return None
-        messages = (*request.messages, *render_repair(reply, problems, wanted))
-        return request.model_copy(update={"messages": messages, "wanted": wanted})
+        answered = reply.prompts[-1] if reply.prompts else request.messages
+        messages = (*answered, *render_repair(reply, problems, wanted))
+        seed = (request.seed + REPAIR_SEED) % SEEDS
+        return request.model_copy(update={"messages": messages, "wanted": wanted, "seed": seed})
 
     def send(self, request: Request, briefing: Briefing) -> Reply:
-        optional = {
-            "response_format": {"type": "json_object"},
-            "seed": request.seed,
-            "max_tokens": MAX_ANSWER_TOKENS,
-            "max_completion_tokens": MAX_ANSWER_TOKENS,
-        }
-        return self._chat.complete(request, {}, optional)
+        optional = {"response_format": {"type": "json_object"}}
+        return self._chat.complete(request, {}, optional, _shorter(request, briefing))
 
     def close(self) -> None:
         self._chat.close()
+
+
+def _shares(briefing: Briefing) -> dict[int, tuple[Briefing, int | None]]:
+    """Each request's briefing and part, by seed. The leads are dealt out, so each has some of the best."""
+    count = math.ceil(briefing.wanted / PER_REQUEST)
+    return {
+        request_seed(briefing, index): (
+            replace(
+                briefing, wanted=len(range(index, briefing.wanted, count)), leads=briefing.leads[index::count]
+            ),
+            index if count > 1 else None,
+        )
+        for index in range(count)
+    }
+
+
+def _shorter(request: Request, briefing: Briefing) -> Iterator[Prompt]:
+    repair = request.messages[2:]
+    seed = (request.seed - REPAIR_SEED) % SEEDS if repair else request.seed
+    share, part = _shares(briefing).get(seed, (briefing, None))
+    for form in SHORTER:
+        yield *render_messages(share, part, form), *repair
