@@ -13,6 +13,7 @@ from agent.cli.keywords import DataKeywords, RunKeywords, spelt_out
 from agent.cli.progress import Progress
 from agent.data.options import DataOptions, Sources
 from agent.engine import method, runner
+from agent.engine.conversation import is_barren
 from agent.engine.options import Resources, RunOptions, validated
 from agent.errors import UserError
 from agent.log.events import Settings, Started
@@ -94,7 +95,7 @@ def resume_run(
         path: The run's folder.
         events, items, users: The data, only if it has moved or was in data frames.
         **options: As for `run`. The settings and data options must be the run's, but for `model` until a
-            first reply is logged. Limits on tokens and time, `base_url`, `workers` and `cluster` may change.
+            first hypothesis comes. Limits on tokens and time, `base_url`, `workers` and `cluster` may change.
 
     Returns:
         The finished run.
@@ -105,12 +106,19 @@ def resume_run(
     with locked(load_run(path).path):
         logged = load_run(path)
         started, so_far = logged.started, logged.earlier + logged.events
-        # A misspelt model stops a run at its first request. Until one has answered, the name may change.
-        if options.get("model") and started.settings.model and all(e.event != "replied" for e in so_far):
+        ended = any(e.event == "opening" and e.reserve for e in so_far)
+        # A misspelt or unfit model stops a run early. Until one has given a hypothesis, the name may change.
+        unanswered = is_barren(so_far) or all(e.event != "replied" for e in so_far)
+        if (
+            options.get("model")
+            and started.settings.proposer in ("endpoint", "embedded")
+            and unanswered
+            and not ended
+        ):
             settings = started.settings.model_copy(update={"model": str(options["model"])})
             started = started.model_copy(update={"settings": settings})
         asked = RunOptions.logged(started, Sources(events, items, users), options)
-        resources, ended = asked.resources, any(e.event == "opening" and e.reserve for e in so_far)
+        resources = asked.resources
         if logged.finished and started.method != method.VERSION:
             return _reported(logged, resources)
         asking = asked.settings.model_copy(update={"proposer": "files"} if ended else {})

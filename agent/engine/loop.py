@@ -16,6 +16,9 @@ from agent.proposers.briefing import Briefing
 from agent.proposers.replies import parse
 from agent.tasks.base import Task
 
+BARREN_ROUNDS = 3
+"""A model that has given no hypothesis in so many rounds is not paid for another."""
+
 
 class Loop:
     """With no proposer, the loop can only follow its journal: that is a replay."""
@@ -32,6 +35,8 @@ class Loop:
         rounds, proposing = self._settings.rounds, True
         for round in range(1, rounds + 1):
             proposing = proposing and self._propose(round)
+            if not proposing or round >= min(rounds, BARREN_ROUNDS):
+                self._conversation.require_hypothesis()
             if round in self._ledger.schedule.round_banks:
                 self._open_bank(round, reserve=False)
             if proposing and round < rounds:

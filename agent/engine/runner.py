@@ -12,7 +12,7 @@ from pathlib import Path
 
 from agent.data.dataset import Dataset
 from agent.engine import method
-from agent.engine.conversation import Conversation
+from agent.engine.conversation import Conversation, is_barren
 from agent.engine.executor import Executor, Threads
 from agent.engine.findings.analyst import Analyst
 from agent.engine.ledger import plan_schedule, remaining_schedule
@@ -58,6 +58,7 @@ def follow(logged: Run, options: RunOptions, proposer: Proposer | None, watch: W
     """Recompute what the log holds. With a proposer, go on from there; without, that is a replay.
 
     Under another method or other settings the run starts again, and keeps its replies and opened banks.
+    So does one that has no hypothesis yet, but it asks anew.
     """
     try:
         dataset = options.load()
@@ -70,7 +71,9 @@ def follow(logged: Run, options: RunOptions, proposer: Proposer | None, watch: W
             f"not {started.data_digest[:12]}. Name the original with --events, --items and --users."
         )
     earlier, provenance, users = logged.earlier, started.provenance, len(population.user_ids)
-    if (started.method, started.settings) != (method.VERSION, options.settings):
+    ended = any(event.event == "opening" and event.reserve for event in earlier + logged.events)
+    stuck = proposer is not None and not ended and is_barren(logged.events)
+    if stuck or (started.method, started.settings) != (method.VERSION, options.settings):
         earlier = earlier + logged.events
         provenance = provenance.model_copy(update={"versions": _versions(), "reading": population.reading})
     schedule = remaining_schedule(users, started.settings.rounds, earlier)

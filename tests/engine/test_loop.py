@@ -7,7 +7,16 @@ from collections import Counter
 import pytest
 
 import agent
-from tests.support.endpoint import FINAL, ScriptedEndpoint, answer, error, flaky
+from tests.support.endpoint import (
+    FILTERED,
+    FINAL,
+    Response,
+    ScriptedEndpoint,
+    answer,
+    completion,
+    error,
+    flaky,
+)
 from tests.support.runs import SAME_KIND, as_flags, by_round, of_size, patterns_of, round_of
 
 KEY = "sk-test-4f9c1e7b2a6d"
@@ -136,6 +145,59 @@ def test_the_token_limit_ends_the_proposing_and_still_opens_every_bank(discover,
     assert opened == run.started.users - run.started.schedule.open
     assert run.certified
     assert agent.replay_run(run.path).seal == run.seal
+
+
+BARREN = {
+    "holds no hypothesis": "No idea.",
+    "hypotheses.: ..": answer(),
+    "an empty answer": completion([{"type": "thinking", "thinking": []}]),
+    "cut off at 32,768": completion("", "length"),
+    "content management": FILTERED["azure"],
+}
+
+
+@pytest.mark.parametrize("cause", BARREN)
+def test_a_model_that_gives_nothing_stops_the_run_early_and_a_resume_asks_anew(discover, tmp_path, cause):
+    with ScriptedEndpoint(lambda _: BARREN[cause]) as endpoint:
+        with pytest.raises(agent.UserError, match=f"(?s)gave no hypothesis.*{cause}.*--resume"):
+            discover(endpoint, rounds=4)
+        assert max(map(round_of, endpoint.requests)) == 3
+        assert not {"opening", "finished"} & {e.event for e in agent.load_run(tmp_path / "run").events}
+        with pytest.raises(agent.UserError, match="events agree"):
+            agent.replay_run(tmp_path / "run")
+        endpoint.script = by_round
+        run = agent.resume_run(tmp_path / "run", report=False)
+    assert run.finished and len(run.patterns) == 8
+    assert agent.replay_run(run.path).seal == run.seal
+
+
+def test_a_barren_run_takes_another_model_and_still_counts_its_tokens(discover, banked, tmp_path):
+    with ScriptedEndpoint(lambda r: by_round(r) if r.body["model"] == "fit" else answer()) as endpoint:
+        with pytest.raises(agent.UserError, match="--max-tokens is used up"):
+            discover(endpoint, banked, rounds=3, max_tokens=100)
+        with pytest.raises(agent.UserError, match="--max-tokens is used up"):
+            agent.resume_run(tmp_path / "run", model="fit")
+        assert len(endpoint.requests) == 1
+        run = agent.resume_run(tmp_path / "run", max_tokens=200, reply_tokens=777, report=False)
+    assert [received.body["max_tokens"] for received in endpoint.requests] == [900, 777]
+    assert run.certified and agent.replay_run(run.path).seal == run.seal
+
+
+def test_a_round_that_is_refused_in_every_form_is_skipped(discover):
+    with ScriptedEndpoint(lambda r: FILTERED["openai"] if round_of(r) == 1 else by_round(r)) as endpoint:
+        run = discover(endpoint, rounds=2)
+    assert [pattern.name for pattern in run.patterns] == ["a2", "b2"]
+    assert [e.reply.refused for e in run.events if e.event == "replied"] == [True, False]
+    assert not any(received.is_repair for received in endpoint.requests)
+    assert agent.replay_run(run.path).seal == run.seal
+
+
+def test_a_silent_endpoint_is_given_up_after_the_timeout_flag(discover):
+    with (
+        ScriptedEndpoint(lambda _: Response(hang=True)) as endpoint,
+        pytest.raises(agent.UserError, match=r"after 0\.05 s.*--timeout"),
+    ):
+        discover(endpoint, timeout=0.05)
 
 
 def test_no_key_reaches_a_file_or_a_message(nxn, small, tmp_path, monkeypatch):
