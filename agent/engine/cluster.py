@@ -6,10 +6,12 @@ that dies therefore takes no data with it, and Dask simply runs its tasks again.
 
 import pickle
 import shutil
+import stat
 import tempfile
 import weakref
 from collections.abc import Callable, Iterable
 from concurrent.futures import CancelledError
+from contextlib import ExitStack, suppress
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -30,11 +32,30 @@ def _call(work: Callable[..., T], *arguments: Any) -> T:
 def _read(path: Path) -> Any:
     try:
         return pickle.loads(path.read_bytes())
-    except FileNotFoundError:
+    except OSError as error:
         raise UserError(
-            f"A worker cannot read {path.parent}. Put --out on a file system that every worker mounts "
-            "at the same path."
+            f"A worker cannot read {path.parent}: {error.strerror}. Put --out on a file system that every "
+            "worker mounts at the same path, under folders that the workers' account may enter."
         ) from None
+
+
+def _open_spool(folder: Path, undo: ExitStack) -> Path:
+    """Workers may have another account. They can read a file whose name they are told, and do no more."""
+    # A new folder each time: nothing that an earlier process left behind is ever unpickled.
+    spool = Path(tempfile.mkdtemp(prefix="spool-", dir=folder))
+    undo.callback(shutil.rmtree, spool, ignore_errors=True)
+    # A strict umask shuts the run's folder too. A way through it is opened if that lays no file bare.
+    files = [path.stat() for path in folder.iterdir() if path.is_file()]
+    mode = wider = stat.S_IMODE(folder.stat().st_mode)
+    for use, enter in ((0o060, stat.S_IXGRP), (0o006, stat.S_IXOTH)):
+        if not any(file.st_size and file.st_mode & use for file in files):
+            wider |= enter
+    with suppress(PermissionError):  # Some shared file systems have no modes.
+        spool.chmod(0o711)
+        if wider != mode:
+            folder.chmod(wider)
+            undo.callback(folder.chmod, mode)
+    return spool
 
 
 class Cluster:
@@ -58,16 +79,19 @@ class Cluster:
         self._folder = folder.resolve()
         self._paths: dict[int, Path] = {}
         self._spool: Path | None = None
+        self._undo = ExitStack()
 
     def _spooled(self, value: Any) -> Any:
         """A large argument is written once, however many calls have it."""
         if isinstance(value, str | bool):
             return value
         if id(value) not in self._paths:
-            # A new folder each time: nothing that an earlier process left behind is ever unpickled.
-            self._spool = self._spool or Path(tempfile.mkdtemp(prefix="spool-", dir=self._folder))
+            self._spool = self._spool or _open_spool(self._folder, self._undo)
             path = self._paths[id(value)] = self._spool / uuid4().hex
+            path.touch(0o600, exist_ok=False)
             path.write_bytes(pickle.dumps(value, pickle.HIGHEST_PROTOCOL))
+            with suppress(PermissionError):
+                path.chmod(0o644)
             weakref.finalize(value, self._paths.pop, id(value))
         return self._paths[id(value)]
 
@@ -89,6 +113,5 @@ class Cluster:
         return results
 
     def close(self) -> None:
-        self._client.close()
-        if self._spool:
-            shutil.rmtree(self._spool, ignore_errors=True)
+        with self._undo:
+            self._client.close()

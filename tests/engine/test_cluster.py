@@ -1,12 +1,15 @@
 """A real Dask scheduler and two worker processes on loopback."""
 
+import os
 import subprocess
-from contextlib import ExitStack
+import sys
+from contextlib import ExitStack, closing
 
 import pytest
 from distributed import Client, LocalCluster, SchedulerPlugin
 
 import agent
+from agent.engine.cluster import Cluster
 from tests.support.endpoint import ScriptedEndpoint
 from tests.support.runs import by_round, patterns_of, round_of, spawn
 
@@ -33,6 +36,29 @@ def cluster():
         client = stack.enter_context(Client(scheduler, set_as_default=False))
         client.wait_for_workers(2, timeout=120)
         yield scheduler, workers
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs file modes")
+@pytest.mark.parametrize(
+    ("umask", "log_mode", "folder_mode"),
+    [(0o000, 0o666, 0o777), (0o077, 0o600, 0o711), (0o077, 0o644, 0o700)],
+)
+def test_other_accounts_can_read_a_named_slice_and_do_no_more(tmp_path, umask, log_mode, folder_mode):
+    folder, before = tmp_path / "run", os.umask(umask)
+    with ExitStack() as stack:
+        stack.callback(os.umask, before)
+        folder.mkdir()
+        (folder / "run.jsonl").write_text("{}")
+        (folder / "run.jsonl").chmod(log_mode)
+        local = LocalCluster(
+            n_workers=1, processes=False, protocol="tcp", host="127.0.0.1", dashboard_address=None
+        )
+        with local, closing(Cluster(local.scheduler_address, folder)) as executor:
+            assert executor.map(len, [({1, 2},)]) == [2]
+            [file] = folder.glob("spool-*/*")
+            modes = [path.stat().st_mode & 0o777 for path in (folder, file.parent, file)]
+    assert modes == [folder_mode, 0o711, 0o644]
+    assert folder.stat().st_mode & 0o777 == 0o777 & ~umask
 
 
 def test_losing_a_worker_changes_nothing_and_losing_the_scheduler_loses_nothing(
