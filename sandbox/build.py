@@ -7,11 +7,13 @@ import tempfile
 from pathlib import Path
 
 from sandbox.errors import SandboxError
+from sandbox.limits import memory_limit
 
 BOOT = Path(__file__).parent / "guest" / "boot.py"
 WORLD = "package nxn:sandbox; world bare { export call: func(source: string, data: string) -> string; }"
 COMPONENTIZE = "import sys, componentize_py; sys.exit(componentize_py.script())"
 ARGUMENTS = ["-d", "bare.wit", "-w", "bare", "componentize", "--stub-wasi", "boot", "-o", "python.wasm"]
+BUILD_ADDRESS_SPACE = 6_000_000 << 10
 
 
 def build_wasm() -> bytes:
@@ -21,6 +23,11 @@ def build_wasm() -> bytes:
         shutil.copy(BOOT, folder)
         command = [sys.executable, "-c", COMPONENTIZE, *ARGUMENTS]
         done = subprocess.run(command, cwd=folder, capture_output=True, text=True, errors="replace")
+        if done.returncode and (limit := memory_limit()) and limit < BUILD_ADDRESS_SPACE:
+            raise SandboxError(
+                f"Could not build the sandbox under ulimit -v {limit >> 10}. Run once with at least "
+                f"{BUILD_ADDRESS_SPACE >> 10}: the build is kept, and using it takes far less."
+            )
         if done.returncode:
             raise SandboxError(
                 f"Could not build the sandbox: {done.stderr.strip()[-500:] or 'the build was killed'}\n"

@@ -72,24 +72,23 @@ class Interpreter:
     def _open(self, notify: Callable[[str], None]) -> "Machine":
         from wasmtime import WasmtimeError
 
-        from sandbox.machine import Machine, compile_wasm, open_compiled
+        from sandbox.machine import Machine, compile_wasm, is_compact
 
         def compiled() -> bytearray:
             notify("Compiling the sandbox for this machine.")
             return compile_wasm(self._wasm())
 
         key = sha256(f"{self.digest} {installed('wasmtime')} {platform.machine()}".encode())
-        name = f"native-{key[:32]}"
+        name = f"native-{key[:32]}{'-compact' if is_compact() else ''}"
         try:
             try:
-                native = open_compiled(cached_part(name, compiled))
+                return Machine(cached_part(name, compiled), self.digest)
             except WasmtimeError:  # The cache came from a machine with another CPU.
-                native = open_compiled(cached_part(name, compiled, again=True))
-            return Machine(native, self.digest)
+                return Machine(cached_part(name, compiled, again=True), self.digest)
         except (WasmtimeError, InvalidHypothesis, TypeError) as error:
             raise SandboxError(
                 f"The sandbox's interpreter does not start: {str(error)[:200]}. If it came from a run, "
-                "use the version of nxn-discover that made the run; otherwise lift any `ulimit -v`."
+                "use the version of nxn-discover that made the run."
             ) from None
 
     def _wasm(self) -> bytes:

@@ -2,8 +2,12 @@
 
 import hashlib
 import json
+import mmap
 import re
-from functools import cache
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache, partial
 from pathlib import Path
 
 import wasmtime
@@ -11,6 +15,7 @@ from wasmtime import component
 
 from sandbox.cache import cached_part
 from sandbox.errors import InvalidHypothesis
+from sandbox.limits import memory_limit
 from sandbox.reasons import FIXED
 
 GUEST = Path(__file__).parent / "guest"
@@ -32,23 +37,59 @@ for name, code in marshal.loads(binascii.a2b_base64(data)):
 """
 SETUP_FUEL = 2_000_000_000
 SETUP_MEMORY = 128 << 20
+RESERVATION_STEP = 128 << 20
+HOST_FAILURE = re.compile(r"mmap failed|Cannot allocate memory|out of memory|os error (12|1455)\b")
+
+_engines: dict[int, wasmtime.Engine] = {}
 
 
 @cache
-def engine() -> wasmtime.Engine:
+def is_compact() -> bool:
+    """Compact code checks its bounds. Faster code does not, and takes 4 GB of addresses an instance."""
+    return memory_limit() is not None
+
+
+def reservation(memory: int) -> int:
+    """A compact instance reserves all that it may use at once.
+
+    If it grew later and the host refused, the hypothesis would be blamed for running out of memory.
+    """
+    return -(-memory // RESERVATION_STEP) * RESERVATION_STEP if is_compact() else 0
+
+
+def engine(reserved: int) -> wasmtime.Engine:
+    if reserved in _engines:
+        return _engines[reserved]
     config = wasmtime.Config()
     config.consume_fuel = True
-    return wasmtime.Engine(config)
+    if reserved:
+        config.memory_reservation, config.memory_guard_size = 0, 1 << 16
+        config.memory_reservation_for_growth = reserved
+        config.parallel_compilation = False  # Each thread would take address space for good.
+    return _engines.setdefault(reserved, wasmtime.Engine(config))  # Racing threads must get the same one.
+
+
+@contextmanager
+def host_memory() -> Iterator[None]:
+    """The host's want of memory is no fault of a hypothesis or of an interpreter."""
+    try:
+        yield
+    except wasmtime.WasmtimeError as error:
+        if HOST_FAILURE.search(str(error)):
+            raise MemoryError("the sandbox could not get its memory") from None
+        raise
 
 
 class Instance:
     """An interpreter in a Store of its own. It is given no import, so it can reach nothing."""
 
     def __init__(self, compiled: component.Component, memory: int) -> None:
-        self._store = wasmtime.Store(engine())
+        self._memory, own_engine = memory, engine(reservation(memory))
+        self._store = wasmtime.Store(own_engine)
         self._store.set_limits(memory_size=memory, memories=1, tables=16, table_elements=1 << 20)
         self._store.set_fuel(SETUP_FUEL)
-        instance = component.Linker(engine()).instantiate(self._store, compiled)
+        with host_memory():
+            instance = component.Linker(own_engine).instantiate(self._store, compiled)
         function = instance.get_func(self._store, "call")
         if function is None:
             raise wasmtime.WasmtimeError("it is some other program")
@@ -58,8 +99,8 @@ class Instance:
     def call(self, source: str, data: str, fuel: int) -> str:
         self._store.set_fuel(fuel)
         try:
-            reply = self._function(self._store, source, data)
-            self._function.post_return(self._store)
+            with host_memory():
+                reply = self._function(self._store, source, data)
         except (wasmtime.WasmtimeError, wasmtime.Trap) as trap:
             raise InvalidHypothesis(FIXED[trap_cause(str(trap))]) from None
         self.fuel_used += fuel - self._store.get_fuel()
@@ -67,6 +108,12 @@ class Instance:
 
     def close(self) -> None:
         self._store.close()
+        # `ulimit -d` counts no reservation, so a failure stands only if the allowance was there to be had.
+        if isinstance(sys.exception(), InvalidHypothesis) and memory_limit("DATA"):
+            try:
+                mmap.mmap(-1, self._memory, access=mmap.ACCESS_COPY).close()
+            except OSError:
+                raise MemoryError("the sandbox could not get its memory") from None
 
 
 def trap_cause(message: str) -> str:
@@ -81,8 +128,9 @@ def trap_cause(message: str) -> str:
 class Machine:
     """A compiled interpreter, with the guest API as its bytecode."""
 
-    def __init__(self, compiled: component.Component, digest: str) -> None:
-        self._compiled = compiled
+    def __init__(self, native: Path, digest: str) -> None:
+        self._compiled = cache(partial(open_compiled, native))
+        compiled = self._compiled(reservation(SETUP_MEMORY))
         sources = json.dumps([(name, (GUEST / f"{name}.py").read_text("utf-8")) for name in GUEST_MODULES])
 
         def bytecode() -> bytes:
@@ -93,15 +141,17 @@ class Machine:
         self._guest = cached_part(f"guest-{key[:32]}", bytecode).read_text("utf-8")
 
     def start(self, memory: int) -> Instance:
-        instance = Instance(self._compiled, memory)
+        instance = Instance(self._compiled(reservation(memory)), memory)
         instance.call(INSTALL_GUEST, self._guest, SETUP_FUEL)
         return instance
 
 
 def compile_wasm(wasm: bytes) -> bytearray:
-    return component.Component(engine(), wasm).serialize()
+    with host_memory():
+        return component.Component(engine(reservation(SETUP_MEMORY)), wasm).serialize()
 
 
-def open_compiled(path: Path) -> component.Component:
+def open_compiled(path: Path, reserved: int) -> component.Component:
     """Map native code. The path must be in this user's own cache."""
-    return component.Component.deserialize_file(engine(), str(path))
+    with host_memory():
+        return component.Component.deserialize_file(engine(reserved), str(path))

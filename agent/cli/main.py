@@ -8,6 +8,7 @@ from importlib import import_module
 from pathlib import Path
 
 from agent.cli.config import with_config
+from agent.cli.memory import economise, shortage
 from agent.errors import UserError
 from agent.terminal import progress
 
@@ -20,6 +21,11 @@ def main(command: str | None = None) -> int:
     except KeyboardInterrupt as interrupt:
         progress(f"\nStopped. {interrupt}")
         return 130
+    except Exception as error:
+        if not (words := shortage(error)):
+            raise
+        progress(f"error: {words}")
+        return 1
 
 
 def _dispatch(words: list[str]) -> int:
@@ -43,6 +49,7 @@ def _dispatch(words: list[str]) -> int:
     if Path(__file__).parents[2] != Path.cwd():
         sys.path.sort(key=lambda entry: Path(entry).resolve() == Path.cwd())
 
+    economise()
     from sandbox import SandboxError
 
     try:
@@ -52,9 +59,6 @@ def _dispatch(words: list[str]) -> int:
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     except (UserError, SandboxError, OSError) as error:
-        progress(f"error: {error}")
-        return 1
-    except MemoryError:
-        progress("error: out of memory. Narrow the log with --where, or use a larger machine.")
+        progress(f"error: {shortage(error) or error}")
         return 1
     return 0

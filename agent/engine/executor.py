@@ -5,7 +5,11 @@ from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, Protocol, TypeVar
 
+from sandbox.limits import memory_limit
+
 T = TypeVar("T")
+ADDRESS_SPACE_PER_THREAD = 2 << 30
+"""A sandbox reserves a third of this, and the rest is left for the data."""
 
 
 class Executor(Protocol):
@@ -21,6 +25,8 @@ class Threads:
 
     def __init__(self, workers: int | None = None) -> None:
         self.workers = workers or os.cpu_count() or 1
+        if limit := memory_limit():
+            self.workers = min(self.workers, max(1, limit // ADDRESS_SPACE_PER_THREAD))
         self._pool = ThreadPoolExecutor(self.workers)
 
     def map(self, work: Callable[..., T], calls: Iterable[tuple[Any, ...]]) -> list[T]:
