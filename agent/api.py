@@ -68,6 +68,8 @@ def run(
         where: A SQL condition that an event must meet.
         derive: New columns, each as `NAME=SQL`.
         encoding, decimal, time_format, timezone: How text, numbers and times are written.
+        numbers, categories: Columns to read as quantities, or as labels, whatever they look like.
+        as_is: Steps of reading to leave out, such as `["returns", "duplicates"]`.
         workers: Threads (one for each core).
         cluster: The address of a Dask scheduler that does the work instead.
         quiet: Show no progress.

@@ -12,7 +12,7 @@ from collections import Counter
 import numpy as np
 from scipy.stats import norm
 
-from agent.data.dataset import owners
+from agent.data.arrays import owners
 from agent.engine.options import RunOptions
 from agent.engine.paper import recall_score
 from agent.hypotheses.catalogue import Catalogue

@@ -17,7 +17,7 @@ import pyarrow as pa
 from scipy import linalg, sparse
 
 import agent
-from agent.data.dataset import owners
+from agent.data.arrays import owners
 from agent.data.options import DataOptions, Sources
 from agent.tasks.next_items.population import load_dataset
 from agent.tasks.next_items.ranking import accuracy

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from agent.data.dataset import Column, Histories
+from agent.data.arrays import Column, Histories
 from agent.terminal import progress
 from sandbox import Interpreter, Sandbox
 

@@ -8,7 +8,7 @@ from unittest.mock import patch
 import numpy as np
 
 from agent.cli.progress import Progress
-from agent.data.dataset import owners
+from agent.data.arrays import owners
 from agent.engine import runner
 from agent.engine.ledger import plan_schedule
 from agent.engine.options import RunOptions

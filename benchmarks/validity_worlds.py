@@ -2,7 +2,9 @@
 
 import numpy as np
 
-from agent.data.dataset import DAY, Column, Dataset, Histories, Outcomes, Population, distinct
+from agent.data.arrays import DAY, Column, Histories, Outcomes, distinct
+from agent.data.dataset import Dataset, Population
+from agent.data.privacy import Gate
 from agent.data.reading import Reading
 
 YEAR = 364 * DAY
@@ -53,6 +55,7 @@ def dataset(rng, history, outcome, groups, *, now=None, gap=60_000_000, **user_c
         np.ones(len(groups), bool),
         {"group": column(groups)},
         Reading(),
+        Gate(dict.fromkeys([("item", "item"), ("item", "group"), *(("user", n) for n in user_columns)])),
         "simulated",
     )
     return Dataset(population, outcomes_of(np.nonzero(outcome >= 0)[0], outcome[outcome >= 0], users))

@@ -3,6 +3,7 @@
 `certify` and `Certifier` are the sequential method; `certifier.paper` holds the published algorithms.
 """
 
+from certifier import paper
 from certifier.fdr import discoveries
 from certifier.sequential import Certifier, Result, certify
 

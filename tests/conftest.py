@@ -7,7 +7,7 @@ import pytest
 
 import agent
 from agent.cli.main import main
-from agent.data.dataset import Histories
+from agent.data.arrays import Histories
 from agent.data.profile import ColumnSummary, Profile
 from agent.hypotheses.grammar import Rule
 from agent.proposers.briefing import Briefing

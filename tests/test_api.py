@@ -11,7 +11,7 @@ import certifier
 from agent.data.options import DataOptions
 from agent.engine.options import Resources
 from agent.log.events import Settings
-from tests.support.runs import SAME_KIND
+from tests.support.runs import SAME_KIND, completed
 
 
 def test_every_option_is_a_typed_and_documented_keyword():
@@ -48,3 +48,7 @@ def test_a_run_and_a_pattern_show_as_tables_with_their_text_escaped(small, tmp_p
     table = run._repr_html_()
     assert table.count("</tr>") == 3 and table.index(">rule<") < table.index("&lt;b&gt;idle")
     assert run.findings[0].reason in run.findings[0]._repr_html_()
+
+
+def test_the_certifier_s_names_need_no_other_import():
+    assert completed("-c", "import certifier; certifier.paper.evaluate").returncode == 0

@@ -2,7 +2,7 @@
 
 import difflib
 import tomllib
-from argparse import Action, ArgumentParser
+from argparse import Action, ArgumentParser, _AppendAction
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -45,7 +45,7 @@ def _checked(flag: Action, value: Any, path: Path) -> Any:
         if not isinstance(value, bool):
             raise UserError(f"{path}: {flag.dest} cannot be {value!r:.60}. Write true or false, unquoted.")
         return value
-    many = flag.nargs == "+" or flag.dest == "derive"
+    many = flag.nargs == "+" or isinstance(flag, _AppendAction)
     convert: Any = flag.type or str
     entries = value if isinstance(value, list) else [value]
     plain = not any(isinstance(entry, bool | dict | list) for entry in entries)
@@ -53,7 +53,7 @@ def _checked(flag: Action, value: Any, path: Path) -> Any:
         values = [convert(str(entry)) for entry in entries] if plain else []
     except ValueError:
         values = []
-    if not values or (values[1:] and not many) or (flag.choices and values[0] not in flag.choices):
+    if not values or (values[1:] and not many) or (flag.choices and not set(values) <= set(flag.choices)):
         raise UserError(
             f"{path}: {flag.dest} cannot be {value!r:.60}. See --{flag.dest.replace('_', '-')} in --help."
         )

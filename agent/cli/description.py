@@ -37,7 +37,7 @@ def describe(**flags: Any) -> str:
         *(f"  {topic}: {choice}" for topic, choice in (population.reading.choices | asked).items()),
         "",
         "Dropped",
-        *([f"  {count:,} {reason}" for reason, count in population.reading.losses.items()] or ["  nothing"]),
+        *(f"  {line}" for line in population.reading.account()),
         "",
     ]
     if users < MIN_USERS:

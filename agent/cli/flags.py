@@ -1,7 +1,11 @@
 """Flags that several commands share. Defaults are None, and the real ones live with the settings."""
 
 from argparse import ArgumentParser
-from typing import Any
+from typing import Any, get_args
+
+from agent.data.steps import ReadingStep
+
+STEPS = get_args(ReadingStep)
 
 
 def _group(parser: ArgumentParser, title: str, about: str) -> Any:
@@ -57,7 +61,10 @@ def add_data_flags(parser: ArgumentParser, about: str = "With no --events: a sim
     add("--min-gap", metavar="TIME", help="the least time between history and holdout, such as 12h")
     add("--where", metavar="SQL", help="keep only the events that meet this condition")
     add("--derive", action="append", metavar="NAME=SQL", help="add a column; may be repeated")
-    add("--encoding", metavar="NAME", help="of text files (default: detected)")
+    add("--encoding", metavar="NAME", help="of text that is not Unicode: cp1252, or items=cp1252")
+    add("--numbers", action="append", metavar="COL", help="read as a quantity; may be repeated")
+    add("--categories", action="append", metavar="COL", help="read as labels; may be repeated")
+    add("--as-is", action="append", choices=STEPS, help="leave out this step of reading; may be repeated")
     add("--decimal", choices=["point", "comma"], help="the decimal mark (default: detected)")
     add("--time-format", metavar="FORMAT", help="day-first, month-first, s, ms, excel, or like %%d.%%m.%%Y")
     add("--timezone", metavar="ZONE", help="the zone that hypotheses see (default: UTC)")

@@ -5,6 +5,8 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, Literal, TypedDict, TypeVar, get_args
 
+from agent.data.steps import ReadingStep
+
 F = TypeVar("F", bound=Callable[..., Any])
 
 
@@ -26,6 +28,9 @@ class DataKeywords(TypedDict, total=False):
     decimal: Literal["point", "comma"]
     time_format: str
     timezone: str
+    numbers: str | Sequence[str]
+    categories: str | Sequence[str]
+    as_is: Sequence[ReadingStep]
 
 
 class RunKeywords(DataKeywords, total=False):

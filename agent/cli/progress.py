@@ -23,7 +23,8 @@ class Progress:
         match event:
             case Started(schedule=schedule):
                 sealed = event.users - schedule.open
-                return [f"{event.users:,} users ({sealed:,} sealed), {event.items:,} items. Run: {run.path}"]
+                counts = f"{event.users:,} users ({sealed:,} sealed), {event.items:,} items. Run: {run.path}"
+                return [*event.provenance.reading.account(), counts]
             case Asked(repair=False, requests=()):
                 return [f"The token limit is reached at {run.tokens:,}: no more proposals."]
             case Asked(repair=False):

@@ -46,6 +46,7 @@ def summary(run: Run) -> str:
         counts = Counter(PLAIN_VERDICTS[pattern.verdict] for pattern in others)
         tally = ", ".join(f"{count} {verdict}" for verdict, count in counts.items())
         lines.append(f"Not certified: {tally}.")
+    lines += ["", *run.started.provenance.reading.account(), ""]
     if run.tokens:
         lines.append(f"Tokens:   {run.tokens:,}")
     lines += [f"Run:      {run.path}", f"Report:   {run.path / REPORT}", f"Log seal: {run.seal}"]

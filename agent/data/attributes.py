@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from agent.data.dataset import Column
+from agent.data.arrays import Column
 from certifier.pools import Ints
 
 # A list price is an item's attribute though it is sometimes discounted, but a user's usual shop

@@ -1,7 +1,9 @@
 """Typing a column: once, from all its distinct values, whichever format it came in."""
 
+import json
 import re
 import unicodedata
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -9,10 +11,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from agent.data.dataset import Column
+from agent.data.arrays import Column
 from agent.data.limits import MAX_CELL_CHARACTERS
-from agent.data.names import is_id_name
+from agent.data.names import is_category_name, is_id_name, named
 from agent.data.numbers import NumberReader
+from agent.data.options import DataOptions
 from agent.data.reading import Kind
 from agent.errors import UserError
 from certifier.pools import Ints
@@ -25,16 +28,19 @@ LIST_JOINER = "\x1f"
 CODE = re.compile(r"0[0-9]+|[0-9]{16,}")
 WHOLE_FLOAT = re.compile(r"(-?[0-9]+)[.,]0{1,2}|(-?[0-9]+)\.0{4,}")
 ROUNDED = re.compile(r"[0-9](?:[.,][0-9]+)?[eE]\+[0-9]+")
-WRITTEN_LIST = re.compile(r"""\[(?:(?:'[^']*'|"[^"]*")(?:, ?|(?=\])))*\]""")
+NO_ENTRY = ("None", "null", "NULL", "nan")
+BRACKETS = {"[]", "{}"}
+ENTRY = re.compile(r"""(?:")((?:[^"\\]|\\.)*+)"|'((?:[^'\\]|\\.)*+)'|([^,\s][^,]*+)""")
+SPACED_NUMBERS = re.compile(r"[-\d.\s]++")
 
 
-def _is_list(kind: pa.DataType) -> bool:
+def is_list_type(kind: pa.DataType) -> bool:
     return bool(pa.types.is_list(kind) or pa.types.is_large_list(kind) or pa.types.is_fixed_size_list(kind))
 
 
 def has_plain_values(kind: pa.DataType) -> bool:
     """Whether cells are values or lists of values, as opposed to bytes, maps or lists of records."""
-    kind = kind.value_type if _is_list(kind) else kind
+    kind = kind.value_type if is_list_type(kind) else kind
     binary = pa.types.is_binary(kind) or pa.types.is_large_binary(kind) or pa.types.is_fixed_size_binary(kind)
     odd = binary or pa.types.is_interval(kind) or isinstance(kind, pa.BaseExtensionType)
     return not (odd or pa.types.is_nested(kind))
@@ -50,7 +56,7 @@ def distinct_texts(name: str, array: pa.ChunkedArray) -> tuple[list[str], NDArra
     """The column's values as trimmed text, and each row's position among them. Missing is `""`."""
     if not has_plain_values(array.type):
         raise UserError(f"Column {name!r} holds {array.type}. Convert it to text or numbers.")
-    if _is_list(array.type):
+    if is_list_type(array.type):
         array = pa.chunked_array([pc.binary_join(_without_gaps(array), LIST_JOINER)])
     if array.null_count == len(array):
         return [""], np.zeros(len(array), np.int32)
@@ -99,44 +105,78 @@ def id_column(name: str, array: pa.ChunkedArray) -> Column:
             f"Column {name!r} holds ids such as {min(rounded)!r}, which have lost digits by being stored "
             "as floating-point numbers. Export the column again as text."
         )
+    if is_list_type(array.type) and any(LIST_JOINER in text for text in texts):
+        raise UserError(
+            f"Column {name!r} holds lists, where each row needs one id. Give each id its own row."
+        )
     blank = MISSING | {"None", "-"}
     return coded("text", [None if text in blank else _label(text) for text in texts], codes)
 
 
-def typed_column(name: str, array: pa.ChunkedArray, reader: NumberReader) -> Column:
+def typed_column(name: str, array: pa.ChunkedArray, reader: NumberReader, options: DataOptions) -> Column:
     if pa.types.is_floating(array.type) or pa.types.is_decimal(array.type):
         reader = NumberReader("point")
     texts, codes = distinct_texts(name, array)
     present = [text for text in texts if text not in MISSING]
     if "NA" in texts and present and all(re.fullmatch("[A-Z]{2,5}", text) for text in present):
         present.append("NA")  # among region codes it is Namibia or North America
+    labels, quantity = (bool(named(name, chosen)) for chosen in (options.categories, options.numbers))
     kind: Kind = "text"
     meaning: dict[str, Any]
-    if (tags := _tags(present, _is_list(array.type))) is not None:
-        kind, meaning = "tags", tags
+    if (not labels or is_list_type(array.type)) and (lists := lists_in(present, is_list_type(array.type))):
+        kind, meaning = (
+            "tags",
+            {text: tuple(dict.fromkeys(cell)) or None for text, cell in zip(present, lists, strict=True)},
+        )
     elif all(text.lower() in ("true", "false") for text in present):
         meaning = {text: text.lower() for text in present}
     else:
         digits = [text for text in present if text.lower() not in NO_NUMBER]
         is_code = is_id_name(name) or any(CODE.fullmatch(text) for text in digits)
-        if digits and not is_code and (numbers := reader.parse(name, digits)):
+        is_code |= is_category_name(name) and all(
+            _label(text).removeprefix("-").isdecimal() for text in digits
+        )
+        if digits and (quantity or not (is_code or labels)) and (numbers := reader.parse(name, digits)):
             kind, meaning = "number", dict(zip(digits, numbers, strict=True))
         else:
             meaning = {text: _label(text) if is_code else text for text in present}
     return coded(kind, [meaning.get(text) for text in texts], codes)
 
 
-def _tags(texts: list[str], is_list: bool) -> dict[str, tuple[str, ...] | None] | None:
+def lists_in(texts: list[str], is_list: bool) -> list[list[str]] | None:
     """Each cell's values, if the column is multi-valued."""
+    written = [_written_list(text) for text in texts if text[0] + text[-1] in BRACKETS]
+    # JSON may give a lone value bare. A title such as [REC] makes no list, nor does a stray bar.
+    unmistakable = sum(len(cell) != 1 or cell[0].isdecimal() for cell in written if cell is not None)
+    quoted = sum(text.startswith(('["', "['")) for text in texts)
     if is_list:
         cells = [text.split(LIST_JOINER) for text in texts]
-    elif texts and all(WRITTEN_LIST.fullmatch(text) for text in texts):
-        cells = [[quoted[1:-1] for quoted in re.findall(r"""'[^']*'|"[^"]*\"""", text)] for text in texts]
-    elif 20 * sum("|" in text for text in texts) > len(texts):  # a stray bar in a title makes no list
+    elif None not in written and 20 * max(unmistakable, quoted) > len(texts):
+        cells = [_written_list(text) or [] if text[0] + text[-1] in BRACKETS else [text] for text in texts]
+    elif 20 * sum("|" in text for text in texts) > len(texts):
         cells = [text.split("|") for text in texts]
     else:
         return None
-    return {
-        text: tuple(dict.fromkeys(filter(None, map(str.strip, cell)))) or None
-        for text, cell in zip(texts, cells, strict=True)
-    }
+    return [list(filter(None, map(str.strip, cell))) for cell in cells]
+
+
+def _written_list(text: str) -> list[str] | None:
+    """As Python, JSON, NumPy, Spark and PostgreSQL write one. None for a record or a list of lists."""
+    inner = text[1:-1].strip()
+    if inner[:1] in ("[", "{") or (text[0] == "{" and ":" in inner):
+        return None
+    if SPACED_NUMBERS.fullmatch(inner):
+        return list(map(_label, inner.split()))
+    with suppress(ValueError):
+        if inner.startswith('"'):
+            return [str(value) for value in json.loads(f"[{inner}]") if value is not None]
+    return [a or b or _label(bare.strip()) for a, b, bare in ENTRY.findall(inner) if bare not in NO_ENTRY]
+
+
+def as_text(array: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Lists become JSON, which `lists_in` reads."""
+    if not is_list_type(array.type):
+        return array.cast(pa.string())
+    return pa.chunked_array(
+        [[(cell and json.dumps(cell, default=str)) or None for cell in array.to_pylist()]], pa.string()
+    )

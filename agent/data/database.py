@@ -9,10 +9,14 @@ import pyarrow as pa
 from agent.errors import UserError
 
 
-def connect(*, files: bool = False, zone: str = "UTC") -> duckdb.DuckDBPyConnection:
+def connect(
+    *, files: bool = False, zone: str = "UTC", threads: int | None = None
+) -> duckdb.DuckDBPyConnection:
     """A connection whose settings are locked. Only with `files` can it touch the disk."""
     off = ("autoinstall_known_extensions", "autoload_known_extensions", "python_enable_replacements")
     db = duckdb.connect(config={"temp_directory": "", **dict.fromkeys(off, False)})
+    if threads:
+        db.execute(f"SET threads = {threads}")
     db.execute("SET Calendar = 'gregorian'; SET enable_progress_bar = false")
     try:
         db.execute(f"SET TimeZone = {sql_string(zone)}")

@@ -53,9 +53,7 @@ def parse_times(
             "Mend that cell, give a pattern such as --time-format '%d/%m/%Y %H:%M', "
             "or choose another column with --time-col."
         )
-    # 15/01/24 also fits year-first, but a reading that takes days for years spreads a log over decades.
-    spans = {reading: pc.max(times).as_py() - pc.min(times).as_py() for reading, times in fits.items()}
-    fits = {reading: fits[reading] for reading in fits if spans[reading] < min(spans.values()) + FIVE_YEARS}
+    fits = narrowest(fits)
     (reading, times), *others = fits.items()
     if any(not other.equals(times) for _, other in others):
         raise UserError(
@@ -63,6 +61,12 @@ def parse_times(
             + " or ".join(f"--time-format {fit}" for fit in fits)
         )
     return times, absolute, reading
+
+
+def narrowest(fits: dict[str, pa.ChunkedArray]) -> dict[str, pa.ChunkedArray]:
+    """15/01/24 also fits year-first, but a reading that takes days for years spreads a log over decades."""
+    spans = {reading: pc.max(times).as_py() - pc.min(times).as_py() for reading, times in fits.items()}
+    return {reading: fits[reading] for reading in fits if spans[reading] < min(spans.values()) + FIVE_YEARS}
 
 
 def _readings(form: str | None, absolute: bool) -> dict[str, str]:

@@ -5,17 +5,18 @@ import codecs
 import csv
 import gzip
 import io
+import json
 import lzma
-import math
 from collections import Counter
 from collections.abc import Callable
+from contextlib import suppress
 from itertools import product
 from pathlib import Path
 from typing import Any
 
-import charset_normalizer
 import duckdb
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from agent.data.database import connect, gist, sql_string
 from agent.data.header import Expected, Header, filled, find_header
@@ -26,25 +27,20 @@ OPENERS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".
 DELIMITERS = ("::", "\t", ";", ",", "|", " ")
 LONG_LINE = f"it has a line over the limit of {MAX_LINE_BYTES:,} bytes. Shorten or remove that row."
 LAST_ROW = "\x1eend"
-ENCODINGS = ["utf_8", "utf_16", "cp1252"]
-ENCODING_SAMPLE = 32_000_000
+
+
+class Malformed(Exception):
+    """The text does not fit one dialect."""
 
 
 def _open(path: Path) -> Any:
     return OPENERS.get(path.suffix.lower(), open)(path, "rb")
 
 
-def detect_encoding(path: Path) -> str:
+def unicode_form(path: Path) -> str:
+    """UTF-8, 16 or 32. Older encodings cannot be told apart, so a file in one fails to decode."""
     with _open(path) as file:
-        sample = file.read(ENCODING_SAMPLE)
-    if len(sample) == ENCODING_SAMPLE:  # end on a whole character
-        end = sample.rfind(b"\n") if b"\n" in sample else len(sample)
-        sample = sample[: end - end % 2 if b"\0" in sample else end]
-    # The library's own ranking, by how natural the text looks, misjudges tables of codes and numbers.
-    matches = charset_normalizer.from_bytes(sample, cp_isolation=ENCODINGS, threshold=math.inf)
-    if not matches:
-        raise UserError("it is not text in UTF-8, UTF-16 or Latin-1. Name its encoding with --encoding.")
-    return min((match.encoding for match in matches), key=ENCODINGS.index)
+        return json.detect_encoding(file.read(4))
 
 
 def open_text(path: Path, encoding: str) -> io.TextIOWrapper:
@@ -111,29 +107,55 @@ def read_delimited(path: Path, encoding: str, expected: Expected, copy: Path) ->
 
 
 def _parse(copy: Path, width: int, delimiter: str) -> pa.Table:
-    columns = ", ".join(f"c{i}: 'VARCHAR'" for i in range(width))
-    # Tabs are written both with quoting and without, and then a cell may just start with a quote.
-    quotes = {"\t": ['"', ""], "::": [""]}.get(delimiter, ['"'])
+    # A quote inside quotes is doubled, or in Spark's files escaped. Tabs are also written with no quoting.
+    dialects = (
+        [("", "")] if delimiter == "::" else [('"', '"'), ('"', "\\"), *[("", "")] * (delimiter == "\t")]
+    )
     failures = []
-    with connect(files=True) as db:
-        # Rows that omit their last empty cells can be padded only on one thread, so that comes second.
-        for quote, padding in product(quotes, (False, True)):
-            try:
-                table = db.sql(
-                    f"FROM read_csv({sql_string(str(copy))}, auto_detect=false, header=false, "
-                    f"columns={{{columns}}}, delim={sql_string(delimiter)}, "
-                    f"quote='{quote}', escape='{quote}', "
-                    f"null_padding={padding}, parallel={not padding}, max_line_size={MAX_LINE_BYTES})"
-                ).to_arrow_table()
-            except duckdb.InvalidInputException as error:
-                failures.append(gist(error))
-                continue
-            # A quote that is never closed takes the rest of the file into one cell, with no error.
-            if len(table) and table[0][-1].as_py() == LAST_ROW:
-                table = table.slice(0, len(table) - 1)
-                return table.drop_null() if width == 1 else table  # there, blank lines come back as rows
-            failures.append(f"a quote in row {len(table):,} of the data is never closed")
+    # Rows that omit their last empty cells can be padded only on one thread, so that comes second.
+    for (quote, escape), padding in product(dialects, (False, True)):
+        try:
+            table = _parsed(copy, width, delimiter, quote, escape, padding)
+        except Malformed as failure:
+            failures.append(str(failure))
+            continue
+        broken = [column.filter(pc.match_substring(column, "\n")) for column in table.columns]
+        if not any(map(len, broken)):
+            return table
+        # A stray quote and a later one take in the rows between, and nothing fails.
+        with suppress(Malformed):
+            return _parsed(copy, width, delimiter, "", "", False)  # Every line is a whole row.
+        cells = (cell for column in broken for cell in column.to_pylist())
+        if not any(_holds_rows(cell, width, delimiter) for cell in cells):
+            return table
+        failures.append("a stray quote takes several rows into one cell")
     raise UserError(
         f"{failures[1]}. Each row needs at most {width} cells with {delimiter!r} between them, and "
         "double quotes around a cell that holds one."
     )
+
+
+def _holds_rows(cell: str, width: int, delimiter: str) -> bool:
+    """Prose may have a line with as many commas as a row, but hardly every line, and it has no tabs."""
+    lines = cell.split("\n")
+    as_many_as_rows = cell.count(delimiter) == (width - 1) * (len(lines) - 1) > 0
+    whole = all(line.count(delimiter) == width - 1 for line in lines[1:-1])
+    return delimiter in cell if delimiter == "\t" else as_many_as_rows and whole and len(lines) > 3
+
+
+def _parsed(copy: Path, width: int, delimiter: str, quote: str, escape: str, padding: bool) -> pa.Table:
+    columns = ", ".join(f"c{i}: 'VARCHAR'" for i in range(width))
+    try:
+        with connect(files=True) as db:
+            table = db.sql(
+                f"FROM read_csv({sql_string(str(copy))}, auto_detect=false, header=false, "
+                f"columns={{{columns}}}, delim={sql_string(delimiter)}, quote='{quote}', escape='{escape}', "
+                f"null_padding={padding}, parallel={not padding}, max_line_size={MAX_LINE_BYTES})"
+            ).to_arrow_table()
+    except duckdb.InvalidInputException as error:
+        raise Malformed(gist(error)) from None
+    # A quote that is never closed takes the rest of the file into one cell, with no error.
+    if not len(table) or table[0][-1].as_py() != LAST_ROW:
+        raise Malformed(f"a quote in row {len(table):,} of the data is never closed")
+    table = table.slice(0, len(table) - 1)
+    return table.drop_null() if width == 1 else table  # there, blank lines come back as rows

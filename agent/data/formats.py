@@ -7,32 +7,20 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from agent.data.database import connect, sql_string
 from agent.data.header import Expected, check_width, filled, find_header
 from agent.errors import UserError
 
 
 def read_parquet(path: Path) -> pa.Table:
-    with pq.ParquetFile(path) as file:
+    with pq.ParquetFile(path, coerce_int96_timestamp_unit="us") as file:
         check_width(len(file.schema_arrow))
-        table = file.read()
-    kept = [i for i, name in enumerate(table.column_names) if not name.startswith("__index_level")]
-    return _flat(table.select(kept))
-
-
-def read_json(path: Path) -> pa.Table:
-    """Scalars are read as text, or DuckDB would guess the order of day and month."""
-    source = f"read_json({sql_string(str(path))}"
-    with connect(files=True) as db:
-        found = db.sql(
-            f"FROM {source}, sample_size=-1, map_inference_threshold=-1, field_appearance_threshold=0)"
-        )
-        check_width(len(found.columns))
-        types = ", ".join(
-            f"{sql_string(name)}: {sql_string(str(kind) if kind.id in ('list', 'struct') else 'VARCHAR')}"
-            for name, kind in zip(found.columns, found.types, strict=True)
-        )
-        return _flat(db.sql(f"FROM {source}, columns={{{types}}})").to_arrow_table())
+        table, instants = flat(file.read()), {c.path for c in file.schema if c.physical_type == "INT96"}
+    for place, column in enumerate(table.schema):
+        if column.name in instants and column.type == pa.timestamp("us"):  # Spark writes UTC, and no zone.
+            table = table.set_column(place, column.name, table[place].cast(pa.timestamp("us", "UTC")))
+    return table.select(
+        [i for i, name in enumerate(table.column_names) if not name.startswith("__index_level")]
+    )
 
 
 def read_workbook(path: Path, expected: Expected) -> tuple[pa.Table, str]:
@@ -74,14 +62,14 @@ def read_frame(frame: Any) -> pa.Table:
         if any(name is not None and name not in frame.columns for name in frame.index.names):
             frame = frame.reset_index(allow_duplicates=True)
         columns = [_pandas_column(frame.iloc[:, i]) for i in range(frame.shape[1])]
-        return _flat(pa.table(columns, names=[str(name) for name in frame.columns]))
+        return flat(pa.table(columns, names=[str(name) for name in frame.columns]))
     if hasattr(frame, "to_arrow") and hasattr(frame, "columns"):
         frame = frame.to_arrow()
     if not isinstance(frame, pa.Table):
         raise UserError(
             f"it is a {type(frame).__name__}. Pass a path, a pandas or Polars DataFrame, or a pyarrow Table."
         )
-    return _flat(frame)
+    return flat(frame)
 
 
 def _pandas_column(series: Any) -> pa.Array:
@@ -93,7 +81,7 @@ def _pandas_column(series: Any) -> pa.Array:
         return pa.array(series.astype("string"), from_pandas=True)
 
 
-def _flat(table: pa.Table) -> pa.Table:
+def flat(table: pa.Table) -> pa.Table:
     """Nested records become columns, and categories their values."""
     while any(pa.types.is_struct(field.type) for field in table.schema):
         table = table.flatten()

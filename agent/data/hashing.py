@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from agent.data.dataset import Column
+from agent.data.arrays import Column
 
 Hashes = NDArray[np.uint64]
 

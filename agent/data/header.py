@@ -11,6 +11,10 @@ from agent.errors import UserError
 LOOKS_LIKE_DATA = re.compile(r"[-+]?\d[\d.,:/ TZ+-]*")
 
 
+class EmptyFile(Exception):
+    """Spark writes one for each task that had no rows."""
+
+
 @dataclass(frozen=True)
 class Expected:
     """What is known of a table before it is opened."""
@@ -60,7 +64,7 @@ def filled(row: list[str]) -> int:
 def find_header(rows: list[list[str]], expected: Expected) -> Header:
     """The header is the first row that is as full as the data, or that names a key column."""
     if not any(map(filled, rows)):
-        raise UserError("it is empty.")
+        raise EmptyFile
     typical = median_low([filled(row) for row in rows if filled(row)])
     wide = [i for i, row in enumerate(rows) if filled(row) >= min(typical, max(2, typical // 2 + 1))]
     recognised = [i for i in wide[:20] if expected.recognises(rows[i]) and not _has_data(rows[i][:1])]

@@ -1,19 +1,26 @@
 """Names that people would know items by."""
 
 import re
+from collections.abc import Iterable
 
 from agent.data.dataset import Population
 
 NAMING = re.compile("title|name|description|label", re.IGNORECASE)
 
 
-def item_labels(population: Population, items: list[int]) -> list[str]:
-    """The id, with the title if a column looks like one, and otherwise with the finest text column."""
-    columns = [(name, column) for name, column in population.item_columns.items() if column.kind == "text"]
-    columns = [(name, column) for name, column in columns if not name.lower().endswith("id")]
-    if not columns:
-        return [population.item_ids[item] for item in items]
-    _, column = max(columns, key=lambda pair: (bool(NAMING.search(pair[0])), len(pair[1].values)))
-    titles = [column.values[column.codes[item]] for item in items]
-    ids = [population.item_ids[item] for item in items]
-    return [f"{title:.80} [{id}]" if title else id for title, id in zip(titles, ids, strict=True)]
+def item_labels(population: Population, items: Iterable[int]) -> dict[int, str]:
+    """For those that may be shown: the id, with a title or else the finest text column."""
+    gate, ids = population.gate, population.item_ids
+    labels = {item: ids[item] for item in items if gate.shows("item", "item", ids[item])}
+    texts = {
+        name: c
+        for name, c in population.item_columns.items()
+        if c.kind == "text" and not name.lower().endswith("id")
+    }
+    if name := max(
+        texts, key=lambda name: (bool(NAMING.search(name)), len(texts[name].values)), default=None
+    ):
+        for item in labels:
+            if (title := texts[name].values[texts[name].codes[item]]) and gate.shows("item", name, title):
+                labels[item] = f"{title:.80} [{ids[item]}]"
+    return labels

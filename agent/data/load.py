@@ -11,7 +11,7 @@ from agent.data.limits import MAX_EVENTS_PER_USER
 from agent.data.options import DataOptions, Sources
 from agent.data.reading import Reading
 from agent.data.shaping import derive_columns, drop_rows
-from agent.data.tables import Attributes, Events, read_attributes, read_events
+from agent.data.tables import Attributes, Events, read_tables
 from agent.errors import UserError
 from certifier.pools import Ints
 
@@ -33,9 +33,7 @@ class EventLog:
 
 def load(sources: Sources, options: DataOptions, seed: int) -> EventLog:
     reading = Reading()
-    events = read_events(sources.events, options, reading)
-    described = {"item": sources.items, "user": sources.users}
-    tables = {role: read_attributes(s, role, events, options, reading) for role, s in described.items()}
+    events, tables = read_tables(sources, options, reading)
     contents = hash_rows(events.columns, mix(events.time.astype(np.uint64)))
     digests = [digest_rows(hash_rows(events.ids, contents)), *(table.digest for table in tables.values())]
     derive_columns(events, tables, options)
@@ -59,6 +57,14 @@ def load(sources: Sources, options: DataOptions, seed: int) -> EventLog:
     ties |= contents
     del contents
     order = event_order(user.codes, events.time, ties)
+    # A column of row ids that was too large to keep would have told such rows apart.
+    if "duplicates" not in options.as_is and not reading.left_out("too_varied"):
+        again = np.ones(len(order) - 1, bool)
+        for cells in (ties, events.time, user.codes, item.codes):
+            again &= np.diff(cells[order]) == 0
+        reading.drop_rows("duplicate", again.sum())
+        order = order[np.append(True, ~again)]
+        counts = np.bincount(user.codes[order])
     del ties
     events.keep(order)
 

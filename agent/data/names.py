@@ -18,18 +18,27 @@ def _ids(nouns: str) -> set[str]:
 
 _USERS = "user customer cust client household visitor member shopper buyer reviewer account"
 _ITEMS = "item product prod movie film article stock sku book track song game video business recipe"
+_ORDERS = "order invoice basket transaction receipt cart checkout"
+_EMAILS = {"email", "customeremail", "billingemail", "emailbilling", "buyeremail"}
+_LINES = {"lineitemsku", "variantsku", "productsku", "itemsku", "parentasin"}
+_CATEGORIES = """aisle brand campaign cat category channel city class cluster color colour country county
+    department dept district division family genre group kind language manufacturer market merchant occupation
+    publisher region section segment seller shop state status store subcategory supplier taxonomy type vendor
+    warehouse zone"""
+_AMOUNTS = """age amount avg count days fee max mean min n num pct per price rank rate revenue sales score
+    share size spend sum tax total weight"""
 _TIMED = ("", "event", "invoice", "order", "purchase", "transaction", "rating", "review", "unix")
 
 # For each role, tiers of names. A later tier counts only where no earlier one matches, so that
 # `product` is a title beside `product_id`, and the id without it.
 USUAL = {
-    "user": [_ids(_USERS) | {"uid"}, {*_USERS.split(), "username"}],
-    "item": [_ids(_ITEMS) | {"iid", "sku", "asin", "isbn"}, set(_ITEMS.split()) - {"stock"}],
+    "user": [_ids(_USERS) | {"uid"}, {*_USERS.split(), "username", "userpseudoid"}, _EMAILS],
+    "item": [_ids(_ITEMS) | {"iid", "sku", "asin", "isbn"}, set(_ITEMS.split()) - {"stock"}, _LINES],
     "time": [
         {"ts", "tdat", "createdat", "occurredat", "orderedat", "purchasedat", "unixreviewtime"}
         | {prefix + noun for prefix in _TIMED for noun in ("time", "date", "datetime", "timestamp")}
     ],
-    "quantity": [{"quantity", "qty", "units", "quantityordered", "orderquantity", "orderqty"}],
+    "order": [_ids(_ORDERS), set(_ORDERS.split()), {"name", "id", "number"}],
 }
 
 
@@ -56,9 +65,9 @@ def listed(names: Iterable[str]) -> str:
     return ", ".join(shown[:30]) + (", ..." if len(shown) > 30 else "")
 
 
-def find_column(role: str, given: str | None, names: list[str]) -> str:
+def find_column(role: str, given: str | None, names: list[str], likelier: list[str]) -> str:
     """The events' column in a role, from its flag or else from the usual names."""
-    found = usual(role, names) if given is None else named(given, names)
+    found = usual(role, likelier) or usual(role, names) if given is None else named(given, names)
     if not found and given is not None and given.isdecimal() and int(given) < len(names):
         return names[int(given)]
     if len(found) == 1:
@@ -72,12 +81,24 @@ def find_column(role: str, given: str | None, names: list[str]) -> str:
     )
 
 
+def words_of(name: str) -> list[str]:
+    """`Lineitem quantity`, `lineitem_quantity` and `LineitemQuantity` have the same two."""
+    return [
+        word.lower() for word in re.findall(r"[A-Z]++(?![a-z])|[A-Z]+(?=[A-Z][a-z])|[A-Z]?[a-z]+", name[:200])
+    ]
+
+
 def is_id_name(name: str) -> bool:
     """Whether digits under this name are labels: `store_id`, `InvoiceNo` and `zip`, but not `paid`."""
-    words = re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+", name)
+    words, nouns = words_of(name), f"{_USERS} {_ITEMS} {_ORDERS} {_CATEGORIES} session"
     labels = {"id", "no", "code", "key", "zip", "zipcode", "postcode", "sku", "isbn", "ean", "upc", "phone"}
-    nouns = f"{_USERS} {_ITEMS} store shop order invoice basket session transaction category brand"
-    return bool(words) and (words[-1].lower() in labels or plain(name) in _ids(nouns))
+    return bool(words) and (words[-1] in labels or words[0] == "id" or plain(name) in _ids(nouns))
+
+
+def is_category_name(name: str) -> bool:
+    """Whether whole numbers under this name are labels: `category` and `cat_2`, but not `spend_per_store`."""
+    words = [word for word in words_of(name) if word not in ("l", "level", "lvl", "cd")]
+    return bool(words) and words[-1] in _CATEGORIES.split() and not set(words) & set(_AMOUNTS.split())
 
 
 def unused(name: str, taken: Collection[str]) -> str:

@@ -9,6 +9,8 @@ from agent.errors import UserError
 
 Number = int | float
 
+MAX_NUMBER_CHARACTERS = 80
+"""The patterns here backtrack, so they never meet long text."""
 _UNIT = re.compile(r"^(?:[$€£¥₹]|R\$|USD|EUR|GBP|CHF) ?| ?(?:[$€£¥₹%]|USD|EUR|GBP|CHF)$")
 _TIDY = str.maketrans("−–’", "--'")
 
@@ -30,6 +32,8 @@ _STYLES = {
 
 def parse_number(text: str, decimal: str) -> Number | None:
     """The value of `-1,234.5`, `(3)`, `$5` or `12%` (which is 12), or None if it is no number."""
+    if len(text) > MAX_NUMBER_CHARACTERS:
+        return None
     pattern, to_python = _STYLES[decimal]
     negative = False
     if not pattern.fullmatch(text):

@@ -7,11 +7,16 @@ from pathlib import Path
 from typing import Annotated, Any, Literal, NamedTuple, Self
 from zoneinfo import ZoneInfo
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, model_validator
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
+from agent.data.limits import MAX_DERIVED
+from agent.data.steps import ReadingStep
 from agent.errors import UserError
 
 SECONDS = {"s": 1, "m": 60, "min": 60, "h": 3600, "d": 86400, "w": 604800}
+
+
+_ONE_OR_MORE = BeforeValidator(lambda given: source_parts(given or ()))
 
 
 class Holdout(NamedTuple):
@@ -45,16 +50,22 @@ class DataOptions(BaseModel):
     """The least time between a history and its holdout, such as `30m`, `12h` or `7d`."""
     where: str | None = None
     """A SQL condition that an event must meet."""
-    derive: Annotated[tuple[str, ...], BeforeValidator(lambda one: source_parts(one or ()))] = ()
+    derive: Annotated[tuple[str, ...], _ONE_OR_MORE, Field(max_length=MAX_DERIVED)] = ()
     """New columns, each as `NAME=SQL`."""
     encoding: str | None = None
-    """The encoding of text files. By default, detected."""
+    """Of text that is not Unicode: a name, or one for each table, as in `items=cp1252,users=gbk`."""
     decimal: Literal["point", "comma"] | None = None
     """The decimal mark, for numbers such as `1,234` that can be read both ways."""
     time_format: str | None = None
     """`day-first`, `month-first`, `s`, `ms`, `us`, `ns`, `days`, `excel` or a strptime pattern."""
     timezone: str = "UTC"
     """The IANA zone whose wall clock hypotheses see."""
+    numbers: Annotated[tuple[str, ...], _ONE_OR_MORE] = ()
+    """Columns that are quantities, though their names suggest codes."""
+    categories: Annotated[tuple[str, ...], _ONE_OR_MORE] = ()
+    """Columns whose cells are labels, though they look like numbers or lists."""
+    as_is: Annotated[tuple[ReadingStep, ...], _ONE_OR_MORE] = ()
+    """The steps of reading to leave out."""
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -65,11 +76,17 @@ class DataOptions(BaseModel):
             ZoneInfo(self.timezone)
         except (KeyError, ValueError, OSError):
             raise UserError(f"Unknown --timezone {self.timezone!r}. Use a name like Europe/London.") from None
-        try:
-            "".encode(self.encoding or "utf-8")
-        except LookupError:
-            raise UserError(f"Unknown --encoding {self.encoding!r}. Use a name like cp1252.") from None
+        self.encoding_of("event")
         return self
+
+    def encoding_of(self, table: str) -> str | None:
+        entries = dict(entry.strip().rpartition("=")[::2] for entry in (self.encoding or "utf-8").split(","))
+        try:
+            for owner, name in entries.items():
+                "".encode(name if owner in ("", "events", "items", "users") else "?")
+        except LookupError:
+            raise UserError(f"Unknown --encoding {self.encoding!r}. Write cp1252, or items=cp1252.") from None
+        return self.encoding and entries.get(f"{table}s", entries.get(""))
 
     def parsed_holdout(self) -> Holdout:
         kind, _, argument = self.holdout.partition(":")

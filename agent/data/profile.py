@@ -5,12 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from agent.data.dataset import Column, Histories, distinct, owners
+from agent.data.arrays import Column, Histories, distinct, owners
+from agent.data.privacy import MIN_SHARERS, Gate
 from agent.data.reading import Kind, Table
 from certifier.pools import Ints
 
-MIN_SHARERS = 10
-"""A value of a user or event column is shown only if this many users have it."""
 COMMON_VALUES = 100
 QUANTILES = (0.1, 0.25, 0.5, 0.75, 0.9)
 
@@ -39,13 +38,15 @@ class Profile:
     columns: tuple[ColumnSummary, ...]
 
 
-def summarise_columns(histories: Histories, item_columns: dict[str, Column]) -> tuple[ColumnSummary, ...]:
+def summarise_columns(
+    histories: Histories, item_columns: dict[str, Column], gate: Gate
+) -> tuple[ColumnSummary, ...]:
     """Item columns are weighted by how often each item was chosen."""
-    user_of_event = owners(histories.offsets)
+    user = owners(histories.offsets)
     return (
-        *(_summary("item", name, c.take(histories.item), None) for name, c in item_columns.items()),
-        *(_summary("event", name, c, user_of_event) for name, c in histories.event_columns.items()),
-        *(_summary("user", n, c, np.arange(len(histories))) for n, c in histories.user_columns.items()),
+        *(_summary("item", n, c.take(histories.item), user, gate) for n, c in item_columns.items()),
+        *(_summary("event", n, c, user, gate) for n, c in histories.event_columns.items()),
+        *(_summary("user", n, c, np.arange(len(histories)), gate) for n, c in histories.user_columns.items()),
     )
 
 
@@ -56,25 +57,26 @@ def rounded(value: float, spread: float) -> float:
     return int(result) if result.is_integer() else result
 
 
-def _summary(table: Table, name: str, column: Column, user_of_row: Ints | None) -> ColumnSummary:
+def _summary(table: Table, name: str, column: Column, user: Ints, gate: Gate) -> ColumnSummary:
     size = len(column.values)
     counts = np.bincount(column.codes, minlength=size)
-    sharers = np.full(size, MIN_SHARERS)
-    if user_of_row is not None:
-        sharers = np.bincount(distinct(user_of_row * size + column.codes) % size, minlength=size)
     shares: dict[Any, float] = {}
-    for code in np.flatnonzero((counts > 0) & (sharers >= MIN_SHARERS)).tolist():
+    for code in np.flatnonzero(counts).tolist():
         value = column.values[code]
         for part in value if isinstance(value, tuple) else () if value is None else (value,):
-            shares[part] = shares.get(part, 0.0) + int(counts[code]) / len(column.codes)
+            if gate.shows(table, name, part):
+                shares[part] = shares.get(part, 0.0) + int(counts[code]) / len(column.codes)
     common = sorted(shares.items(), key=lambda pair: (-pair[1], pair[0]))[:COMMON_VALUES]
     quantiles: tuple[float, ...] = ()
-    if column.kind == "number" and counts[1:].sum() >= 10 * MIN_SHARERS:
+    if (
+        column.kind == "number"
+        and counts[1:].sum() >= 10 * MIN_SHARERS
+        and len(distinct(user[column.codes > 0])) >= MIN_SHARERS
+    ):
         cumulative = np.cumsum(counts[1:])
         cuts = [
             column.values[1 + i] for i in np.searchsorted(cumulative, np.multiply(QUANTILES, cumulative[-1]))
         ]
-        if sharers[1:].sum() >= 10 * MIN_SHARERS:
-            quantiles = tuple(rounded(cut, cuts[-1] - cuts[0]) for cut in cuts)
+        quantiles = tuple(gate.cut(table, name, rounded(cut, cuts[-1] - cuts[0])) for cut in cuts)
     missing = float(counts[0] / len(column.codes))
     return ColumnSummary(table, name, column.kind, size - 1, missing, tuple(common), quantiles)

@@ -1,12 +1,12 @@
 """From paths, globs and data frames to one table of untyped columns."""
 
 import csv
-import glob
 import lzma
+import re
 import shutil
 import tempfile
 import zlib
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -14,15 +14,19 @@ import duckdb
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from agent.data.columns import as_text
 from agent.data.database import gist
-from agent.data.delimited import OPENERS, detect_encoding, open_text, read_delimited
-from agent.data.formats import read_frame, read_json, read_parquet, read_workbook
-from agent.data.header import Expected, check_width
-from agent.data.names import RECBOLE_TYPE, listed, plain, unused
-from agent.data.options import source_parts
+from agent.data.delimited import OPENERS, open_text, read_delimited, unicode_form
+from agent.data.files import find_files
+from agent.data.formats import flat, read_frame, read_parquet, read_workbook
+from agent.data.header import EmptyFile, Expected, check_width
+from agent.data.json_records import read_json
+from agent.data.names import RECBOLE_TYPE, listed, named, plain, unused
+from agent.data.options import DataOptions, source_parts
 from agent.errors import UserError
 
 WORKBOOKS = {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}
+JSON_START = re.compile(r'\s*(\[\s*)?\{\s*"')
 UNREADABLE = (OSError, EOFError, zlib.error, lzma.LZMAError, csv.Error, duckdb.Error, pa.ArrowException)
 
 
@@ -32,52 +36,62 @@ class RawTable:
     form: str
     """How it was read, in words."""
     delimiter: str = ""
+    partitions: set[str] = field(default_factory=set)
+    """The columns that come from folders' names."""
+
+    def __len__(self) -> int:
+        return len(next(iter(self.columns.values()), ()))
 
 
-def read_table(source: Any, expected: Expected, encoding: str | None) -> RawTable:
-    """All the parts of a source as one table. They must have the same columns, in any order."""
-    label = f"the {expected.role}s"
-    parts = [(part, _read_part(part, expected, encoding)) for part in _expand(source, label)]
-    first = parts[0][1]
-    stacks = {name: [column] for name, column in first.columns.items()}
-    spelling = {plain(name): name for name in stacks}
-    for part, table in parts[1:]:
-        names = [name if name in stacks else spelling.get(plain(name), name) for name in table.columns]
-        if sorted(names) != sorted(stacks):
-            raise UserError(
-                f"All parts of {label} need the same columns, but {_name(part)} has {listed(names)} "
-                f"and {_name(parts[0][0])} has {listed(stacks)}."
-            )
-        for name, column in zip(names, table.columns.values(), strict=True):
-            stacks[name].append(column)
-    columns = {name: _stack(name, stack) for name, stack in stacks.items()}
-    rows = len(next(iter(columns.values()), ()))
-    if not rows:
-        raise UserError(f"There are no rows in {label} ({_name(parts[0][0])}).")
-    forms = "; ".join(sorted({table.form for _, table in parts}))
+def read_table(source: Any, expected: Expected, options: DataOptions) -> RawTable:
+    """All the parts of a source as one table. Empty parts are passed over."""
+    label, given = f"the {expected.role}s", source_parts(source)
+    if not given:
+        raise UserError(f"The list of files for {label} is empty.")
+    paths = [part for part in given if isinstance(part, str | Path)]
+    partitions = find_files(paths, label) if paths else {}
+    sources = [*partitions, *(part for part in given if not isinstance(part, str | Path))]
+    read = [(part, _read_part(part, expected, options.encoding_of(expected.role))) for part in sources]
+    if not (parts := [(part, table) for part, table in read if len(table)]):
+        raise UserError(f"There are no rows in {label} ({_name(sources[0])}): it is empty.")
+    spelling: dict[str, str] = {}
+    for part, table in parts:
+        partition = partitions[part] if isinstance(part, Path) and "partitions" not in options.as_is else {}
+        for key, value in partition.items():
+            if not named(key, table.columns):
+                table.columns[key] = pa.chunked_array([pa.repeat(pa.scalar(value, pa.string()), len(table))])
+                parts[0][1].partitions.add(key)
+        if len({*map(plain, table.columns)}) == len(table.columns):
+            table.columns = {spelling.setdefault(plain(n), n): column for n, column in table.columns.items()}
+    names = _shared_names(parts, label)
+    columns = {
+        name: _stack(
+            name, [table.columns.get(name, pa.chunked_array([pa.nulls(len(table))])) for _, table in parts]
+        )
+        for name in names
+    }
+    forms, first = "; ".join(sorted({table.form for _, table in parts})), parts[0][1]
     count = f" in {len(parts)} parts" if len(parts) > 1 else ""
-    return RawTable(columns, f"{rows:,} rows{count}: {forms}", first.delimiter)
+    rows = sum(len(table) for _, table in parts)
+    return RawTable(columns, f"{rows:,} rows{count}: {forms}", first.delimiter, first.partitions)
+
+
+def _shared_names(parts: list[tuple[Any, RawTable]], label: str) -> list[str]:
+    """A key may be absent from a day's JSON, and a Parquet table may gain a column. A header must match."""
+    first_part, first = parts[0]
+    for part, table in parts[1:]:
+        ours, theirs = set(first.columns), set(table.columns)
+        mostly = len(ours & theirs) >= min(3, len(ours), len(theirs)) and not table.delimiter
+        if ours != theirs and not mostly:
+            raise UserError(
+                f"All parts of {label} need the same columns, but {_name(part)} has {listed(table.columns)} "
+                f"and {_name(first_part)} has {listed(first.columns)}."
+            )
+    return list(dict.fromkeys(name for _, table in parts for name in table.columns))
 
 
 def _name(part: Any) -> str:
     return str(part) if isinstance(part, Path) else "the data frame"
-
-
-def _expand(source: Any, label: str) -> list[Any]:
-    frames, paths = [], set()
-    for part in source_parts(source):
-        if not isinstance(part, str | Path):
-            frames.append(part)
-            continue
-        path = Path(part).expanduser()
-        pattern = glob.escape(str(path)) + "/**/[!_]*" if path.is_dir() else str(path)
-        matches = [path] if path.is_file() else map(Path, glob.glob(pattern, recursive=True))  # noqa: PTH207
-        if not (files := {match.absolute() for match in matches if match.is_file()}):
-            raise UserError(f"No file matches {part}. Check the path given for {label}.")
-        paths |= files
-    if not frames and not paths:
-        raise UserError(f"The list of files for {label} is empty.")
-    return [*sorted(paths), *frames]
 
 
 def _read_part(part: Any, expected: Expected, encoding: str | None) -> RawTable:
@@ -88,8 +102,13 @@ def _read_part(part: Any, expected: Expected, encoding: str | None) -> RawTable:
             table, form, delimiter = read_frame(part), "a data frame", ""
         check_width(table.num_columns)
         return RawTable(_named_columns(table), form, delimiter)
+    except EmptyFile:
+        return RawTable({}, "empty")
     except UnicodeError as error:
-        raise UserError(f"Cannot read {part}: {error}. Name its encoding, as in --encoding cp1252.") from None
+        raise UserError(
+            f"Cannot read {part}: {error}. "
+            f"Save it as UTF-8, or name its encoding, as in --encoding {expected.role}s=cp1252."
+        ) from None
     except UserError as error:
         raise UserError(f"Cannot read {_name(part)}: {error}") from None
     except UNREADABLE as error:
@@ -106,13 +125,15 @@ def _read_file(path: Path, expected: Expected, encoding: str | None) -> tuple[pa
         return *read_workbook(path, expected), ""
     if magic == b"PK\3\4":
         raise UserError("it is a zip archive. Unpack it and name the file inside.")
-    encoding = encoding or detect_encoding(path)
+    encoding = encoding or unicode_form(path)
+    with open_text(path, encoding) as file:
+        start = file.read(4096)
     with tempfile.TemporaryDirectory(prefix="nxn-") as folder:
         copy = Path(folder, "copy")
-        if suffix in (".json", ".jsonl", ".ndjson"):
+        if start.strip() and (suffix in (".json", ".jsonl", ".ndjson") or JSON_START.match(start)):
             with open_text(path, encoding) as source, copy.open("w", encoding="utf-8") as target:
                 shutil.copyfileobj(source, target)
-            return read_json(copy), f"JSON, {encoding}", ""
+            return flat(read_json(copy)), f"JSON, {encoding}", ""
         table, header, delimiter = read_delimited(path, encoding, expected, copy)
     return table, f"text split at {delimiter!r}, {encoding}, {header}", delimiter
 
@@ -135,11 +156,13 @@ def _counts_rows(column: pa.ChunkedArray) -> bool:
 
 
 def _stack(name: str, parts: list[pa.ChunkedArray]) -> pa.ChunkedArray:
-    types = {part.type for part in parts if part.null_count < len(part)} or {pa.null()}
-    common = types.pop() if len(types) == 1 else pa.string()
+    parts = [
+        part if part.null_count < len(part) else pa.chunked_array([pa.nulls(len(part))]) for part in parts
+    ]
+    types = {part.type for part in parts} - {pa.null()}
     try:
-        parts = [(p if p.null_count < len(p) else pa.chunked_array([pa.nulls(len(p))])) for p in parts]
-        parts = [part.cast(common) for part in parts]
+        if len(types) > 1 and not all(map(pa.types.is_nested, types)):
+            parts = [as_text(part) for part in parts]
+        return pa.concat_tables([pa.table({name: part}) for part in parts], promote_options="permissive")[0]
     except pa.ArrowException:
         raise UserError(f"Column {name!r} has different types in different files. Save them alike.") from None
-    return pa.chunked_array([chunk for part in parts for chunk in part.chunks], common)

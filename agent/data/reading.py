@@ -18,7 +18,9 @@ WORDING = {
     "repeated_header": "rows that repeat the header",
     "repeated_id": "{table} rows that repeat an id",
     "overruled": "values of {column} that differ from the usual one for their {table}",
-    "returns": "returns (rows with a negative {column})",
+    "returns": "returns or refunds, by {column}",
+    "placeholder": "rows with a placeholder for the {role}",
+    "duplicate": "exact duplicates of another row",
     "where": "rows that fail --where",
     "after_holdout": "rows after a random holdout",
     "no_history": "users with no event before the holdout date",
@@ -27,11 +29,12 @@ WORDING = {
     "no_gap": "users with no pause as long as --min-gap",
     "one_timestamp": "users with only one timestamp",
     "no_target": "users with no {target} item held out",
-    "nested": "it holds {detail}",
+    "nested": "it holds records, a free-form map or bytes",
     "too_varied": "it has over {limit:,} distinct values",
     "copies_id": "it repeats the user's id",
     "also_in_users": "the users have the same column",
     "identifies": "it identifies the user",
+    "rare_keys": "nested keys that fewer than 10 users have",
     "empty": "it is empty",
     "usual_value": "each {table}'s usual value in the histories ({differing:,} rows differ)",
     "not_numbers": "{words} of its {values} values are not numbers",
@@ -62,11 +65,21 @@ class Reading(Record):
     absent: dict[str, int] = Field(default_factory=dict)
     """How many items, or users, have no row in their own file."""
     dropped: list[Reason] = Field(default_factory=list)
-    """Each has a `count`."""
+    """Each has a `count`, and if it cost events, their number as `rows`."""
+    rows: dict[str, int] = Field(default_factory=dict)
+    """Rows of events: `in_files`, `read` once baskets are split, `follow_on` lines filled in, and `used`."""
 
-    def drop(self, code: str, count: Any, **figures: str) -> None:
+    def drop(self, code: str, count: Any, **figures: str | int) -> None:
         if count:
             self.dropped.append(Reason(code, {"count": int(count), **figures}))
+
+    def drop_rows(self, code: str, count: Any, **figures: str) -> None:
+        self.drop(code, count, rows=int(count), **figures)
+
+    def left_out(self, code: str) -> bool:
+        return any(
+            r.code == code for column in self.columns if column.table == "event" for r in column.reasons
+        )
 
     def leave_out(self, table: str, name: str, reason: Reason) -> None:
         self.columns.append(ColumnChoice(table=cast(Table, table), name=name, reasons=(reason,)))
@@ -82,6 +95,28 @@ class Reading(Record):
         absent = {f"{role}s with no row of their own": f"{n:,}, kept" for role, n in self.absent.items()}
         columns = {f"{column.table} column {column.name}": column.words() for column in self.columns}
         return self.formats | {f"{role} column": name for role, name in self.keys.items()} | absent | columns
+
+    def account(self) -> list[str]:
+        """Where every row of the events went, and then what else was lost."""
+        lost: Counter[str] = Counter()
+        others = []
+        for reason in self.dropped:
+            cause, count = reason.words(WORDING), reason.figures["count"]
+            if rows := reason.figures.get("rows"):
+                lost[f"rows of {count:,} {cause}" if reason.figures.get("of_users") else cause] += int(rows)
+            else:
+                others.append(f"Also dropped: {count:,} {cause}.")
+        others += [
+            f"{role.title()}s with no row in the {role}s file: {n:,}." for role, n in self.absent.items()
+        ]
+        if filled := self.rows.get("follow_on"):
+            others.append(f"{filled:,} follow-on lines were given their order's user.")
+        if not self.rows:  # Another release's log.
+            return others
+        read, in_files = self.rows["read"], self.rows["in_files"]
+        split = f" (the baskets of {in_files:,} rows)" if read != in_files else ""
+        total = f"{read:,} rows read{split} = {self.rows['used']:,} used + {lost.total():,} dropped"
+        return [total, *(f"  {rows:,} {cause}" for cause, rows in lost.items()), *others]
 
     def summary(self) -> str:
         return "; ".join(f"{count:,} {cause}" for cause, count in self.losses.items())

@@ -2,18 +2,19 @@
 
 from typing import Any
 
-import duckdb
 import numpy as np
 import pyarrow as pa
 
 from agent.data.columns import typed_column
-from agent.data.names import identifier, listed, named, usual
+from agent.data.names import identifier, listed, named
 from agent.data.numbers import NumberReader
 from agent.data.options import DataOptions
+from agent.data.placeholders import placeholder_items, placeholder_users
 from agent.data.reading import Reading
-from agent.data.sql import Expression, as_arrow
+from agent.data.returns import returns_in
+from agent.data.sql import Expression, Unbound, as_arrow
 from agent.data.tables import Attributes, Events
-from agent.data.times import NO_TIME
+from agent.data.times import NO_TIME, PLACEHOLDER
 from agent.errors import UserError
 from certifier.pools import Mask
 
@@ -32,7 +33,7 @@ def derive_columns(events: Events, tables: dict[str, Attributes], options: DataO
             home, values = table.columns, expression.evaluate(cells, len(table.ids))
         else:
             home, values = events.columns, _on_events(expression, events, tables)
-        home[name] = typed_column(name, values, NumberReader("point"))
+        home[name] = typed_column(name, values, NumberReader("point"), options)
 
 
 def drop_rows(events: Events, tables: dict[str, Attributes], options: DataOptions, reading: Reading) -> Any:
@@ -40,17 +41,20 @@ def drop_rows(events: Events, tables: dict[str, Attributes], options: DataOption
     kept = np.ones(len(events.time), bool)
 
     def drop(code: str, rows: Mask, **figures: str) -> None:
-        reading.drop(code, np.count_nonzero(kept & rows), **figures)
+        reading.drop_rows(code, np.count_nonzero(kept & rows), **figures)
         kept[rows] = False
 
     for role, ids in events.ids.items():
         drop("no_key", ids.codes == 0, role=role)
     drop("no_key", events.time == NO_TIME, role="time")
-    # A return repeats an item of the history, and would pass for a choice that was predicted.
-    for name in usual("quantity", events.columns):
-        column = events.columns[name]
-        negative = np.array([str(value).startswith("-") for value in column.values])
-        drop("returns", negative[column.codes], column=name)
+    if "placeholders" not in options.as_is:
+        user, item = events.ids["user"], events.ids["item"]
+        drop("placeholder", placeholder_users(user)[user.codes], role="user")
+        drop("placeholder", placeholder_items(item, tables["item"].ids)[item.codes], role="item")
+        drop("placeholder", events.time == PLACEHOLDER, role="time")
+    for name, column in sorted(events.columns.items()) if "returns" not in options.as_is else ():
+        if (returned := returns_in(name, column)) is not None:
+            drop("returns", returned, column=name)
     if options.where is not None:
         expression = Expression("--where", options.where)
         met = _on_events(expression, events, tables)
@@ -91,14 +95,14 @@ def _on_events(expression: Expression, events: Events, tables: dict[str, Attribu
             cells[wanted] = as_arrow(tables[role].columns_for(ids.values)[name].take(ids.codes))
         elif roles.get(name) == "time":
             cells[wanted] = pa.array(
-                events.clock.wall(events.time), pa.timestamp("us"), mask=events.time == NO_TIME
+                events.clock.wall(events.time), pa.timestamp("us"), mask=events.time <= PLACEHOLDER
             )
         else:
             cells[wanted] = as_arrow(events.ids[roles[name]] if name in roles else events.columns[name])
     try:
         return expression.evaluate(cells, len(events.time))
     except UserError as error:
-        if not unknown or not isinstance(error.__context__, duckdb.BinderException):
+        if not unknown or not isinstance(error, Unbound):
             raise
         known = [*roles, *events.columns, *(name for table in tables.values() for name in table.columns)]
         raise expression.error(

@@ -5,11 +5,12 @@ from collections.abc import Iterator
 from functools import cache
 from typing import Any
 
-import duckdb
 import pyarrow as pa
 
-from agent.data.database import connect, gist, sql_string
-from agent.data.dataset import Column
+from agent.data.arrays import Column
+from agent.data.database import connect, sql_string
+from agent.data.limits import MAX_SQL_CHARACTERS
+from agent.data.sql_process import SqlFailure, evaluated
 from agent.errors import UserError
 
 NOW = {"current_date", "current_time", "current_timestamp", "localtime", "localtimestamp"}
@@ -17,14 +18,23 @@ BARRED = {"age", "ago", "getenv", "pg_sleep", "unlist", "unnest", "version"}
 """Functions like those of `_barred_functions` that DuckDB does not mark as such."""
 
 
+class Unbound(UserError):
+    """DuckDB does not know a name in the expression, or cannot match its types."""
+
+
 class Expression:
     """One SQL expression over one row, run where no file can be reached."""
 
     def __init__(self, flag: str, text: str) -> None:
-        self.label = f"{flag} {text!r}"
+        self.label = f"{flag} {text!r:.300}"
+        if len(text) > MAX_SQL_CHARACTERS:
+            raise self.error(f"it is over the limit of {MAX_SQL_CHARACTERS:,} characters")
         with connect() as db:
             tree = db.sql(f"SELECT json_serialize_sql({sql_string(f'SELECT {text}')})").fetchall()[0][0]
-        tree = json.loads(tree)
+        try:
+            tree = json.loads(tree)
+        except RecursionError:
+            raise self.error("it is nested too deeply. Build it in steps, with several --derive") from None
         if tree["error"]:
             raise self.error(f"{tree['error_message']}. Write one DuckDB expression")
         query = tree["statements"][0]["node"]
@@ -51,10 +61,10 @@ class Expression:
         cells = {name.lower(): column for name, column in columns.items()}  # SQL ignores case
         table = pa.table({" row": pa.nulls(rows), **cells})
         try:
-            with connect() as db:
-                result = db.from_arrow(table).select(duckdb.SQLExpression(self.text)).to_arrow_table()
-        except (duckdb.Error, pa.ArrowException, OSError) as error:
-            raise self.error(gist(error)) from None
+            result = evaluated(self.text, table)
+        except SqlFailure as failure:
+            cause, unbound = failure.args
+            raise (Unbound if unbound else UserError)(str(self.error(cause))) from None
         if result.shape != (rows, 1):
             raise self.error("it must give one value for each row")
         return result.column(0)
@@ -66,12 +76,13 @@ def as_arrow(column: Column) -> pa.Array:
 
 
 def _nodes(tree: Any) -> Iterator[dict[str, Any]]:
-    if isinstance(tree, dict):
-        yield tree
-        tree = list(tree.values())
-    if isinstance(tree, list):
-        for branch in tree:
-            yield from _nodes(branch)
+    pending = [tree]
+    while pending:
+        if isinstance(branch := pending.pop(), dict):
+            yield branch
+            pending += branch.values()
+        elif isinstance(branch, list):
+            pending += branch
 
 
 @cache

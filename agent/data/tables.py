@@ -9,15 +9,18 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from agent.data.arrays import Column
 from agent.data.attributes import usual_values
+from agent.data.baskets import nested_items, split_lists, split_records
 from agent.data.columns import compact, has_plain_values, id_column, typed_column
-from agent.data.dataset import Column
 from agent.data.hashing import digest_rows, hash_rows
 from agent.data.header import Expected
+from agent.data.joins import check_join, join_keys
 from agent.data.limits import MAX_EVENT_VALUES
-from agent.data.names import find_column, listed, named, usual
+from agent.data.names import find_column, listed, named
 from agent.data.numbers import AmbiguousNumber, NumberReader
-from agent.data.options import DataOptions
+from agent.data.options import DataOptions, Sources
+from agent.data.orders import fill_follow_on_lines
 from agent.data.read import RawTable, read_table
 from agent.data.reading import Reading
 from agent.data.sql import Expression
@@ -67,55 +70,81 @@ class Attributes:
         }
 
 
-def read_events(source: Any, options: DataOptions, reading: Reading) -> Events:
+def read_tables(
+    sources: Sources, options: DataOptions, reading: Reading
+) -> tuple[Events, dict[str, Attributes]]:
+    """The events, and by role the items and the users."""
+    raw, keys = _raw_events(sources.events, options, reading)
+    described = {}
+    for role, source, header in (
+        ("item", sources.items, options.item_header),
+        ("user", sources.users, options.user_header),
+    ):
+        if source is not None:
+            table = read_table(source, Expected(role, header, (keys[role],)), options)
+            keys[role], key = join_keys(raw, keys[role], table, role, options)
+            reading.formats.update({f"{role}s": table.form, f"id column of the {role}s": key})
+            described[role] = table, key
+    events = _typed_events(raw, keys, options, reading)
+    tables = {role: _attributes(*found, role, events, options, reading) for role, found in described.items()}
+    return events, {"item": Attributes(), "user": Attributes()} | tables
+
+
+def _raw_events(source: Any, options: DataOptions, reading: Reading) -> tuple[RawTable, dict[str, str]]:
+    """One row for each event, and the names of the key columns."""
     given = {"user": options.user_col, "item": options.item_col, "time": options.time_col}
-    expected = Expected("event", options.event_header, tuple(filter(None, given.values())))
-    raw = read_table(source, expected, options.encoding)
-    reading.formats["events"] = raw.form
+    raw = read_table(
+        source, Expected("event", options.event_header, tuple(filter(None, given.values()))), options
+    )
+    reading.formats["events"], reading.rows["in_files"] = raw.form, len(raw)
     for name, text in options.derivations():
         if name in given.values():  # a key is made from the cells as they are written
             expression = Expression("--derive", text)
             cells = {n: raw.columns[found[0]] for n in expression.names if (found := named(n, raw.columns))}
-            raw.columns[name] = expression.evaluate(cells, len(next(iter(raw.columns.values()))))
-    keys = {role: find_column(role, name, list(raw.columns)) for role, name in given.items()}
+            raw.columns[name] = expression.evaluate(cells, len(raw))
+    if "baskets" not in options.as_is and (nested := nested_items(raw, given["item"])):
+        given["item"] = split_records(raw, nested, given["item"])
+    # A date in a folder's name gives way to a time in the files, and an empty column to a filled one.
+    likelier = [
+        n for n, column in raw.columns.items() if n not in raw.partitions and column.null_count < len(raw)
+    ]
+    keys = {role: find_column(role, name, list(raw.columns), likelier) for role, name in given.items()}
     if len(set(keys.values())) < len(keys):
         raise UserError(
             f"--user-col, --item-col and --time-col must differ, but are {listed(keys.values())}."
         )
+    if "baskets" not in options.as_is:
+        split_lists(raw, keys["item"])
+    reading.rows["read"] = len(raw)
+    reading.drop_rows("repeated_header", _drop_repeated_headers(raw, keys["time"]))
+    if "follow-on" not in options.as_is:
+        reading.rows["follow_on"] = fill_follow_on_lines(raw, keys)
+    return raw, keys
+
+
+def _typed_events(raw: RawTable, keys: dict[str, str], options: DataOptions, reading: Reading) -> Events:
     reading.keys.update(keys)
-    _drop_repeated_headers(raw, keys["time"], reading)
     ids = {role: id_column(keys[role], raw.columns.pop(keys[role])) for role in ("user", "item")}
     # A row of units or totals has neither, and its cells must not decide a column's type.
-    reading.drop(
+    reading.drop_rows(
         "no_key", _keep_rows(raw, ids, (ids["user"].codes > 0) | (ids["item"].codes > 0)), role="user"
     )
-    time, clock = read_times(
-        keys["time"], raw.columns.pop(keys["time"]), options.time_format, options.timezone
-    )
+    time, clock = read_times(keys["time"], raw.columns.pop(keys["time"]), options)
     reading.formats["times"] = str(clock)
     return Events(keys, ids, time, clock, _typed_columns(raw, "event", options, reading))
 
 
-def read_attributes(
-    source: Any, role: str, events: Events, options: DataOptions, reading: Reading
+def _attributes(
+    raw: RawTable, key: str, role: str, events: Events, options: DataOptions, reading: Reading
 ) -> Attributes:
-    """The `item` or `user` table, if there is one."""
-    if source is None:
-        return Attributes()
-    header = options.item_header if role == "item" else options.user_header
-    raw = read_table(source, Expected(role, header, (events.keys[role],)), options.encoding)
-    reading.formats[f"{role}s"] = raw.form
-    names = list(raw.columns)
-    key = (named(events.keys[role], names) or usual(role, names) or named("id", names) or names)[0]
-    reading.formats[f"id column of the {role}s"] = key
-    _drop_repeated_headers(raw, key, reading)
+    reading.drop("repeated_header", _drop_repeated_headers(raw, key), table=role)
     logged = events.ids[role].values[1:]
     keyed = {"": id_column(key, raw.columns.pop(key))}
     footers = {name for name in keyed[""].values[1:] if FOOTER.fullmatch(name)}.difference(logged)
     is_id = np.array([name is not None and name not in footers for name in keyed[""].values])
     reading.drop("no_id", _keep_rows(raw, keyed, is_id[keyed[""].codes]), table=role)
     ids = keyed[""]
-    _check_join(role, key, ids.values[1:], logged)
+    check_join(role, key, ids.values[1:], logged)
     columns = _typed_columns(raw, role, options, reading)
     digest = digest_rows(hash_rows(columns | keyed, np.zeros(len(ids.codes), np.uint64)))
     reading.drop("repeated_id", len(ids.codes) - (len(ids.values) - 1), table=role)
@@ -124,24 +153,6 @@ def read_attributes(
         columns[name] = merged.column.take(np.arange(1, len(ids.values)))
         reading.drop("overruled", merged.overruled, column=name, table=role)
     return Attributes(ids.values[1:], columns, digest)
-
-
-def _check_join(role: str, key: str, described: list[str], logged: list[str]) -> None:
-    unmatched = set(logged).difference(described)
-    if key in unmatched:
-        raise UserError(f"The {role}s file has no header. Name its columns in order with --{role}-header.")
-    spare = {name.lstrip("0"): name for name in set(described).difference(logged)}
-    near = sorted(name for name in unmatched if name.lstrip("0") in spare)
-    if 2 * len(near) > len(unmatched):
-        raise UserError(
-            f"The events have the {role} {near[0]!r} where the {role}s have {spare[near[0].lstrip('0')]!r}: "
-            "one of them has lost its leading zeros. Export it again with the ids as text."
-        )
-    if logged and len(unmatched) == len(logged):
-        raise UserError(
-            f"No {role} in the events ({listed(logged[:3])}) is in column {key!r} of the {role}s "
-            f"({listed(described[:3])}). Give the id column the same name in both."
-        )
 
 
 def _keep_rows(raw: RawTable, ids: dict[str, Column], kept: NDArray[np.bool_]) -> int:
@@ -154,11 +165,11 @@ def _keep_rows(raw: RawTable, ids: dict[str, Column], kept: NDArray[np.bool_]) -
     return len(kept) - int(kept.sum())
 
 
-def _drop_repeated_headers(raw: RawTable, key: str, reading: Reading) -> None:
+def _drop_repeated_headers(raw: RawTable, key: str) -> int:
     """Files that were joined end to end repeat their header."""
-    if raw.columns[key].type == pa.string():
-        is_data = pc.not_equal(raw.columns[key], key).fill_null(True).to_numpy()
-        reading.drop("repeated_header", _keep_rows(raw, {}, is_data))
+    if raw.columns[key].type != pa.string():
+        return 0
+    return _keep_rows(raw, {}, pc.not_equal(raw.columns[key], key).fill_null(True).to_numpy())
 
 
 def _typed_columns(raw: RawTable, role: str, options: DataOptions, reading: Reading) -> dict[str, Column]:
@@ -167,17 +178,17 @@ def _typed_columns(raw: RawTable, role: str, options: DataOptions, reading: Read
     for name in list(raw.columns):
         array = raw.columns.pop(name)  # so that each column's text is freed in turn
         if not has_plain_values(array.type):
-            reading.leave_out(role, name, Reason("nested", detail=str(array.type)))
+            reading.leave_out(role, name, Reason("nested"))
         elif role == "event" and _too_varied(array):
             reading.leave_out(role, name, Reason("too_varied", {"limit": MAX_EVENT_VALUES}))
         else:
             try:
-                columns[name] = typed_column(name, array, reader)
+                columns[name] = typed_column(name, array, reader, options)
             except AmbiguousNumber:
                 ambiguous[name] = array
     settled = reader.settled()
     for name, array in ambiguous.items():
-        columns[name] = typed_column(name, array, settled)
+        columns[name] = typed_column(name, array, settled, options)
         reading.formats[f"decimal mark of {name}"] = f"{settled.decimal} (set it with --decimal)"
     pa.default_memory_pool().release_unused()
     return columns

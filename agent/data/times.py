@@ -11,14 +11,19 @@ from numpy.typing import NDArray
 
 from agent.data.columns import MISSING, has_plain_values
 from agent.data.database import connect, select
+from agent.data.date_keys import read_date_keys
 from agent.data.dates import parse_times
+from agent.data.options import DataOptions
+from agent.data.placeholders import placeholder_times
 from agent.errors import UserError
 
 NO_TIME = np.iinfo(np.int64).min
+PLACEHOLDER = NO_TIME + 1
 EPOCH = datetime(1970, 1, 1)
 EARLIEST, LATEST = ((datetime(year, 1, 1) - EPOCH) // timedelta(microseconds=1) for year in (1000, 9999))
 MICROSECONDS = {"s": 1e6, "ms": 1e3, "us": 1.0, "ns": 1e-3, "days": 864e8, "excel": 864e8}
 EXCEL_1970 = 25569
+SHORT_EXPONENT = r"^[0-9]([.,][0-9]{1,7})?[eE]"
 NUMBER = r"^-?[0-9]+([.,][0-9]*)?([eE]\+?[0-9]+)?$"
 
 
@@ -49,10 +54,9 @@ class Clock:
         return f"{self.reading}, " + (f"shown in {self.zone}" if self.absolute else "shown as written")
 
 
-def read_times(
-    name: str, array: pa.ChunkedArray, form: str | None, zone: str
-) -> tuple[NDArray[np.int64], Clock]:
-    """Microseconds since 1970, with `NO_TIME` for an empty cell."""
+def read_times(name: str, array: pa.ChunkedArray, options: DataOptions) -> tuple[NDArray[np.int64], Clock]:
+    """Microseconds since 1970, with `NO_TIME` for an empty cell and `PLACEHOLDER` for a stand-in."""
+    form, zone = options.time_format, options.timezone
     if not has_plain_values(array.type) or pa.types.is_nested(array.type) or array.null_count == len(array):
         raise UserError(f"Column {name!r} holds no times. Choose another with --time-col.")
     if pa.types.is_timestamp(array.type) or pa.types.is_date(array.type):
@@ -70,12 +74,17 @@ def read_times(
         else:
             times, absolute, reading = parse_times(name, array, form, zone)
             clock = Clock(zone, absolute, reading)
-    span = pc.min_max(times).as_py()
-    if span["min"] is not None and not EARLIEST <= span["min"] <= span["max"] <= LATEST:
+    result = times.fill_null(NO_TIME).to_numpy()
+    if (
+        "placeholders" not in options.as_is
+        and (standing_in := placeholder_times(result, result > PLACEHOLDER)).any()
+    ):
+        result = np.where(standing_in, PLACEHOLDER, result)
+    if ((result > PLACEHOLDER) & ((result < EARLIEST) | (result > LATEST))).any():
         raise UserError(
             f"Read as {clock.reading}, {name!r} is outside the years 1000 to 9998. Set --time-format."
         )
-    return times.fill_null(NO_TIME).to_numpy(), clock
+    return result, clock
 
 
 def _tidy(chunk: pa.Array) -> pa.Array:
@@ -92,11 +101,13 @@ def _read_numbers(
         numbers = select(db, f"nullif({value}::DOUBLE, 'nan')", t=array)
         low, high = (bound or 0 for bound in pc.min_max(numbers).as_py().values())
         if unit is None:
-            for digits, pattern in ((8, "%Y%m%d"), (12, "%Y%m%d%H%M"), (14, "%Y%m%d%H%M%S")):
-                if 19 <= low / 10 ** (digits - 2) <= high / 10 ** (digits - 2) < 21:
-                    times = select(db, f"epoch_us(try_strptime(t::BIGINT::VARCHAR, '{pattern}'))", t=numbers)
-                    if times.null_count == numbers.null_count:
-                        return times, Clock(zone, False, pattern)
+            _check_precision(name, array, numbers, high)
+            is_whole = pc.all(pc.equal(pc.floor(numbers), numbers)).as_py() and max(-low, high) < 1e18
+            if is_whole and not 25_000 < high < 60_000:
+                whole = select(db, "coalesce(try_cast(t AS BIGINT), n::BIGINT)", t=array, n=numbers)
+                if keys := read_date_keys(name, whole):
+                    return keys[0], Clock(zone, False, keys[1])
+            low = pc.min(numbers.filter(pc.greater(numbers, 0))).as_py() or 0
             unit = _epoch_unit(name, numbers, low, high)
         if unit not in MICROSECONDS:
             raise UserError(
@@ -111,6 +122,25 @@ def _read_numbers(
         )
     reading = "spreadsheet day numbers" if unit == "excel" else f"{unit} since 1970"
     return times, Clock(zone, unit not in ("excel", "days"), reading)
+
+
+def _check_precision(name: str, array: pa.ChunkedArray, numbers: pa.ChunkedArray, high: float) -> None:
+    """Seven digits cannot hold a time. The loss stays if they are saved again as doubles or as text."""
+    values = np.unique(numbers.slice(0, 100_000).drop_null().to_numpy())[:1000]
+    step = np.gcd.reduce(np.diff(values.clip(-1e18, 1e18).astype(np.int64)))
+    if array.type == pa.float32():
+        lost = high > 2**24 or (high > 25_000 and (values % 1).any())
+    else:
+        singles = values.clip(-1e38, 1e38).astype(np.float32)
+        rounded = (singles == values).all() or (singles.astype(str).astype(float) == values).all()
+        spelt = array.type == pa.string() and pc.all(pc.match_substring_regex(array, SHORT_EXPONENT)).as_py()
+        lost = high > 2**27 and (spelt or (len(values) >= 30 and rounded and step % 1000))
+    if lost and step % 60:  # Times on a clock's grid, such as whole days in seconds, happen to survive.
+        raise UserError(
+            f"The times in {name!r} were stored as float32, or in as few digits, which cannot hold them: "
+            f"near {high:.0f} its numbers are {np.spacing(np.float32(high)):g} apart. Export the times again "
+            "as integers or timestamps."
+        )
 
 
 def _epoch_unit(name: str, numbers: pa.ChunkedArray, low: float, high: float) -> str:

@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 from pydantic import BaseModel, Field, ValidationError
 
 from agent.data.dataset import Dataset
+from agent.data.names import listed, named
 from agent.data.options import DataOptions, Sources
 from agent.data.records import Record
 from agent.errors import UserError
@@ -80,7 +81,15 @@ class RunOptions:
         return cls(logged_sources(started, **vars(named)), data, settings, resources, [])
 
     def load(self) -> Dataset:
-        return load_dataset(self.sources or shop_sources(self.settings.seed), self.data, self.settings.seed)
+        dataset = load_dataset(
+            self.sources or shop_sources(self.settings.seed), self.data, self.settings.seed
+        )
+        names = [column.name for column in dataset.population.reading.columns]
+        if unknown := [name for name in self.data.numbers + self.data.categories if not named(name, names)]:
+            raise UserError(
+                f"--numbers or --categories names {unknown[0]!r}, but the columns are {listed(names)}."
+            )
+        return dataset
 
 
 def _sorted_out(options: Mapping[str, Any]) -> tuple[dict[str, Any], Resources, dict[str, Any]]:

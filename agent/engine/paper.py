@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from agent.data.dataset import Dataset, Outcomes, owners
-from agent.data.profile import summarise_columns
+from agent.data.arrays import Outcomes, owners
+from agent.data.dataset import Dataset
 from agent.engine.options import RunOptions
 from agent.errors import UserError
 from agent.hypotheses.checks import StaticChecks
@@ -54,7 +54,7 @@ def paper_patterns(
     population = dataset.population
     evaluator = Evaluator(population, Interpreter.local(progress))
     units = Units(population.histories, folds_of(population))
-    checks = StaticChecks(population, summarise_columns(population.histories, population.item_columns))
+    checks = StaticChecks(population)
     patterns, names = [], Names()
     for name, code in hypotheses:
         try:

@@ -30,7 +30,7 @@ class Screen:
         self._vault, self._task, self._executor, self._study = vault, task, executor, study
         self._units = vault.first_opened(SCREENED_UNITS)
         self._wider = vault.histories(0, WIDER_UNITS)
-        self._checks = StaticChecks(vault.population, task.profile.columns)
+        self._checks = StaticChecks(vault.population)
         self._names = Names()
         self._first_with: dict[str, str] = {}
         """The first hypothesis with each syntax, and the first registered one with each behaviour."""
@@ -69,7 +69,7 @@ class Screen:
             return event(standing=standing_of(tried, tried.verdict, tried.reason)), None
         if result.behaviour:
             self._first_with[result.behaviour] = name
-        labels = item_labels(self._vault.population, list(result.hit_items))
-        hit_items = tuple(zip(labels, result.hit_items.values(), strict=True))
+        labels = item_labels(self._vault.population, result.hit_items)
+        hit_items = tuple((label, result.hit_items[item]) for item, label in labels.items())
         standing = standing_of(tried, "undecided", Reason("registered"))
         return event(standing=standing, matrix=result.matrix, hit_items=hit_items), trial

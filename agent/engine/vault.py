@@ -1,6 +1,7 @@
 """The only holder of sealed outcomes. It gives out those that the ledger has opened."""
 
-from agent.data.dataset import DAY, Dataset
+from agent.data.arrays import DAY
+from agent.data.dataset import Dataset
 from agent.engine.ledger import Ledger
 from agent.hypotheses.evaluator import Evaluator, OpenUnits, Units
 from agent.hypotheses.neighbours import folds_of
@@ -43,4 +44,4 @@ class Vault:
         """The task, fitted to the histories and to the users who are open from the start."""
         sample, opened = self.histories(0, SUMMARISED_UNITS).histories, self.first_opened(SUMMARISED_UNITS)
         evaluator = Evaluator(self.population, interpreter)
-        return NextItems(evaluator, sample, opened, self.ledger.users, holdout, seed)
+        return NextItems(evaluator, sample, opened, self.population, holdout, seed)

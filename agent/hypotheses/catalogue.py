@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from agent.data.dataset import Column, Population, distinct, owners, spans
+from agent.data.arrays import Column, distinct, owners, spans
+from agent.data.dataset import Population
 from agent.hypotheses.neighbours import Neighbours
 from certifier.pools import Floats, Ints, sorted_by
 

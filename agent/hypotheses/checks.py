@@ -5,8 +5,8 @@ import difflib
 from collections.abc import Iterator
 from typing import Any
 
-from agent.data.dataset import Column, Population
-from agent.data.profile import ColumnSummary
+from agent.data.arrays import Column
+from agent.data.dataset import Population
 from agent.hypotheses.rivals import syntax_of
 from sandbox import InvalidHypothesis
 from sandbox.syntax import parse
@@ -15,15 +15,14 @@ MAX_NESTING = 100
 
 
 class StaticChecks:
-    def __init__(self, population: Population, summaries: tuple[ColumnSummary, ...]) -> None:
+    def __init__(self, population: Population) -> None:
         histories = population.histories
         self._columns: dict[tuple[str, str], Column] = {
             **{("item", name): column for name, column in population.item_columns.items()},
             **{("event", name): column for name, column in histories.event_columns.items()},
             **{("user", name): column for name, column in histories.user_columns.items()},
         }
-        # A hint goes into prompts, so it may name only the values that a prompt may show.
-        self._shareable = {(str(c.table), c.name): [value for value, _ in c.common] for c in summaries}
+        self._gate = population.gate
         self._held: dict[tuple[str, str], set[Any]] = {}
 
     def problem(self, code: str) -> str | None:
@@ -73,7 +72,9 @@ class StaticChecks:
         for key, value in self._uses(tree):
             if key not in self._columns or value is None or value in self._values(key):
                 continue
-            known = self._values(key) if key[0] == "item" else self._shareable[key]
+            known = [
+                value for value in self._values(key) if self._gate.shows(*key, value)
+            ]  # It goes into prompts.
             folded = {str(v).lower(): v for v in sorted(known, key=str)}
             nearest = difflib.get_close_matches(str(value)[:200].lower(), folded, 1, 0.5)
             hint = f"; did you mean {folded[nearest[0]]!r}?" if nearest else ""

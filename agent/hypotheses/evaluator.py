@@ -4,7 +4,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from agent.data.dataset import Histories, Outcomes, Population
+from agent.data.arrays import Histories, Outcomes
+from agent.data.dataset import Population
 from agent.hypotheses.catalogue import Catalogue
 from agent.hypotheses.restrictions import Restrictions
 from certifier.pools import Ints

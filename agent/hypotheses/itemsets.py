@@ -8,7 +8,7 @@ from typing import Protocol
 
 import numpy as np
 
-from agent.data.dataset import distinct, owners, spans
+from agent.data.arrays import distinct, owners, spans
 from agent.hypotheses.catalogue import Catalogue, Index
 from certifier.pools import Ints, Mask
 from sandbox import InvalidHypothesis

@@ -11,7 +11,8 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from agent.data.dataset import Histories, Population, owners
+from agent.data.arrays import Histories, owners
+from agent.data.dataset import Population
 from certifier.pools import Ints
 
 FOLDS = 5

@@ -6,7 +6,7 @@ from itertools import chain
 import numpy as np
 from scipy import sparse
 
-from agent.data.dataset import Histories, owners, spans
+from agent.data.arrays import Histories, owners, spans
 from agent.hypotheses.catalogue import Catalogue
 from agent.hypotheses.itemsets import Cells, Combined, Family, Range, WorkLimit, most_popular
 from certifier.pools import Ints, Mask

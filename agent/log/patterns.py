@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from typing import Any, Literal
 
 from agent.data.records import Record
+from agent.terminal import without_controls
 from certifier.reasons import WORDING, Reason
 from certifier.verdict import CERTIFICATES, Verdict
 
@@ -150,4 +151,5 @@ def html_table(header: Iterable[str], rows: Iterable[Iterable[Any]]) -> str:
     import pandas as pd
 
     frame = pd.DataFrame(map(list, rows), columns=list(header)).fillna("")
-    return frame.to_html(index=False, float_format="{:.3g}".format, classes="tex2jax_ignore mathjax_ignore")
+    table = frame.to_html(index=False, float_format="{:.3g}".format, classes="tex2jax_ignore mathjax_ignore")
+    return without_controls(table, keep="\n\t")

@@ -1,9 +1,10 @@
 """Turns the events of older formats into today's as they are read. Nothing else knows of old formats."""
 
 import re
-from typing import Any
+from typing import Any, get_args
 
 from agent.data.reading import ColumnChoice, Reading
+from agent.data.steps import ReadingStep
 from certifier.reasons import Reason
 
 
@@ -14,11 +15,25 @@ def upgrade(event: dict[str, Any], format: int) -> None:
     if event["event"] == "started":
         provenance = event["provenance"]
         provenance["reading"] = _reading(provenance.pop("choices"), provenance.pop("dropped"))
+        event["data_options"] |= _as_it_was_read(provenance["reading"], event["data_options"]["encoding"])
         provenance["versions"]["nxn-discover"] = "0.1.0"
         event |= {"format": 2, "method": 1}
     for holder in (event, *event.get("judgements", {}).values()):
         if standing := holder.get("standing"):
             standing["why"] = Reason("logged", detail=standing.pop("reason"))
+
+
+def _as_it_was_read(reading: Reading, encoding: str | None) -> dict[str, Any]:
+    """The options that give the same users and columns today."""
+    guessed = [
+        f"{t}=cp1252" for t in ("events", "items", "users") if ", cp1252" in reading.formats.get(t, "")
+    ]
+    return {
+        "encoding": encoding or ",".join(guessed) or None,
+        "numbers": [column.name for column in reading.columns if column.kind == "number"],
+        "categories": [column.name for column in reading.columns if column.kind == "text"],
+        "as_is": [step for step in get_args(ReadingStep) if step != "returns"],
+    }
 
 
 def _reading(choices: dict[str, str], dropped: dict[str, int]) -> Reading:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Protocol
 
-from agent.data.dataset import Histories
+from agent.data.arrays import Histories
 from agent.data.profile import Profile
 from agent.hypotheses.evaluator import Evaluator, OpenUnits, Units
 from agent.hypotheses.grammar import Grammar

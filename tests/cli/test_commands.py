@@ -170,3 +170,18 @@ def test_one_config_serves_every_command_and_typed_flags_win(nxn, tmp_path):
 def test_a_bad_config_names_its_fault(nxn, tmp_path, text, message):
     result = nxn(*SEARCH, "--config", save(tmp_path / "nxn.toml", text))
     assert result.returncode == 1 and message in result.stderr
+
+
+def test_discover_accounts_for_every_row(nxn, tmp_path):
+    rows = drinks(100)["events"]
+    rows += [
+        rows[1],
+        ["guest", "d1", 1_700_000_000, ""],
+        ["", "d1", 1_700_000_000, ""],
+        *(["once", item, 1_700_000_000, ""] for item in ("d1", "d2")),
+    ]
+    shown = nxn(*SEARCH, "--events", save(tmp_path / "e.csv", rows), "--rounds", 1, "--quiet").stdout
+    total, *causes = shown[shown.index("1,005 rows") :].partition("\n\n")[0].splitlines()
+    assert total == "1,005 rows read = 1,000 used + 5 dropped"
+    assert [int(line.split()[0]) for line in causes] == [1, 1, 1, 2]
+    assert causes[-1].endswith("2 rows of 1 users with only one timestamp")

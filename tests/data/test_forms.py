@@ -11,6 +11,7 @@ import pyarrow as pa
 import pytest
 
 from agent.data.options import DataOptions, Sources
+from agent.errors import UserError
 from agent.tasks.next_items.population import load_dataset
 from tests.support.logs import EVENTS, ITEMS, USERS, as_text, cells, changed, contents, read, save
 
@@ -49,7 +50,10 @@ TEXT_FORMS = {
     "CRLF": lambda rows: as_text(rows, lineterminator="\r\n"),
     "CR": lambda rows: as_text(rows, lineterminator="\r"),
     "BOM": lambda rows: as_text(rows).encode("utf-8-sig"),
-    "Latin-1": lambda rows: as_text(rows).encode("latin-1"),
+    "UTF-16 with no mark": lambda rows: as_text(rows).encode("utf-16-le"),
+    "UTF-32": lambda rows: as_text(rows).encode("utf-32"),
+    "escaped quotes": lambda rows: as_text(rows, quoting=1, doublequote=False, escapechar="\\"),
+    "every row twice": lambda rows: [*rows, *rows[1:]],
     "UTF-16": lambda rows: as_text(rows, "\t").encode("utf-16"),
     "title": lambda rows: "Shop export\nMade on,2024-06-01\n\n" + as_text(rows),
     "empty rows": lambda rows: as_text([rows[0], [], *rows[1:3], [None] * len(rows[0]), *rows[3:], []]),
@@ -188,6 +192,16 @@ def test_missing_numbers(tmp_path, clean, blank):
 def test_utf8_is_never_taken_for_another_encoding(tmp_path, title):
     dataset = read(tmp_path, EVENTS, [["item_id", "title"], ["0037", title], ["0074", "tea"]])
     assert title in dataset.population.item_columns["title"].values
+
+
+@pytest.mark.parametrize(("title", "encoding"), [("Café", "cp1252"), ("电脑", "gbk"), ("Łódź", "cp1250")])
+def test_an_older_encoding_is_refused_until_it_is_named(tmp_path, title, encoding):
+    items = as_text([["item_id", "title"], ["0037", title]]).encode(encoding)
+    with pytest.raises(UserError, match="--encoding items="):
+        read(tmp_path, EVENTS, items, USERS)
+    population = read(tmp_path, EVENTS, items, USERS, encoding=f"items={encoding}").population
+    assert population.item_columns["title"].values[1] == title
+    assert "Köln" in population.histories.user_columns["city"].values
 
 
 def test_a_named_encoding(tmp_path):

@@ -1,14 +1,17 @@
 """Input that cannot be read, or could be read in two ways, gets a message with the cause or the remedy."""
 
+import signal
 from pathlib import Path
 
 import pandas as pd
+import psutil
 import pytest
 
 from agent.data.limits import MAX_CELL_CHARACTERS, MAX_COLUMNS, MAX_EVENTS_PER_USER, MAX_LINE_BYTES
 from agent.data.options import DataOptions, Sources
 from agent.errors import UserError
 from tests.support.logs import EVENTS, ITEMS, as_text, cells, changed, read, save, units
+from tests.support.runs import spawn
 
 EARLY_DAYS = changed(EVENTS, "timestamp", lambda t: f"{t.day % 12 + 1}/{t.month}/2024 {t:%H:%M}")
 THOUSANDS = as_text(changed(EVENTS, "amount", lambda amount: f"1.{int(amount) % 900 + 100}"), ";")
@@ -38,6 +41,9 @@ REFUSALS = {
         "events": as_text(EVENTS) + '1,"0037,2024-01-01,1\n' + as_text(EVENTS[1:])
     },
     "--encoding": {"items": as_text(ITEMS).encode("latin-1"), "encoding": "utf-8"},
+    "continuation byte.*--encoding": {"items": as_text(ITEMS).encode() + b"0999,Caf\xe9,,\n"},
+    "Unknown --encoding": {"encoding": "things=cp1252"},
+    "nested too deeply|depth": {"where": "(" * 3000 + "true" + ")" * 3000},
     "zip archive": {"events": b"PK\3\4"},
     "Cannot read .*events": {"events": b"PAR1 cut short"},
     "it is a dict": {"events": {"user": [1]}},
@@ -62,8 +68,8 @@ def test_refusals(tmp_path, message):
 
 
 def test_too_many_events_for_one_user(tmp_path):
-    events = pd.DataFrame({"user": "guest", "item": "a", "time": range(MAX_EVENTS_PER_USER + 1)})
-    with pytest.raises(UserError, match=r"'guest'.*--where"):
+    events = pd.DataFrame({"user": "robot", "item": "a", "time": range(MAX_EVENTS_PER_USER + 1)})
+    with pytest.raises(UserError, match=r"'robot'.*--where"):
         read(tmp_path, events)
 
 
@@ -113,3 +119,32 @@ def test_sources_and_options_survive_json():
     options = DataOptions(derive=["x=1"], min_gap="1h")
     assert DataOptions.model_validate_json(options.model_dump_json()) == options
     assert Sources("a.csv", pd.DataFrame()).paths() is None
+
+
+SLOW = "levenshtein(repeat(user, 30000), repeat(item, 30000)) >= 0"
+
+
+def test_a_deep_expression_gives_its_column_or_one_error(tmp_path):
+    assert read(tmp_path, derive=["z=" + "+".join(["amount"] * 150)]).population.histories.event_columns["z"]
+    with pytest.raises(UserError, match="deep"):
+        read(tmp_path, derive=["z=" + "+".join(["amount"] * 900)])
+
+
+@pytest.mark.parametrize("sql", [SLOW, "length(list_sort(range(300000000 + length(user)))) > 0"])
+def test_sql_has_a_bound(tmp_path, monkeypatch, sql):
+    monkeypatch.setattr("agent.data.sql_process.SECONDS", 3)
+    with pytest.raises(UserError, match="passed its limit"):
+        read(tmp_path, where=sql)
+
+
+def test_ctrl_c_stops_slow_sql(tmp_path):
+    def heed_ctrl_c():
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
+
+    words = "-m", "agent.describe", "--events", save(tmp_path / "e.csv", EVENTS), "--where", SLOW
+    with spawn(*words, preexec_fn=heed_ctrl_c) as process:
+        while not (children := psutil.Process(process.pid).children()) or children[0].cpu_times().user < 1:
+            assert process.poll() is None
+        process.send_signal(signal.SIGINT)
+        assert process.wait() == 130
+    assert not psutil.wait_procs(children, timeout=5)[1]

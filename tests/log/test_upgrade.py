@@ -9,6 +9,8 @@ import pandas as pd
 import pytest
 
 import agent
+from agent.log.events import Started
+from agent.log.upgrade import upgrade
 from tests.support.runs import patterns_of
 
 FORMAT_1 = Path(__file__).parent / "format1"
@@ -101,3 +103,15 @@ def test_a_run_stopped_at_its_reserve_needs_no_model(finished):
     assert run.tokens == before.tokens and run.findings
     [reserve] = [event for event in run.events if event.event == "opening"]
     assert reserve.members_digest == before.events[-3].members_digest
+
+
+def test_its_data_is_read_as_it_was():
+    event = json.loads((FORMAT_1 / "finished" / "run.jsonl").read_bytes().splitlines()[0])["data"]
+    event["provenance"]["choices"] |= {
+        "items": "9 rows: text split at ',', cp1252, a header",
+        "item column brand": "number",
+    }
+    upgrade(event, 1)
+    options = Started.model_validate(event).data_options
+    assert (options.encoding_of("item"), options.encoding_of("event")) == ("cp1252", None)
+    assert options.numbers == ("brand",) and "placeholders" in options.as_is

@@ -101,7 +101,7 @@ def test_a_run_with_no_finding_gives_the_baseline(tmp_path):
 
 
 def test_a_missing_or_retyped_column_is_named(finished, shop, newer):
-    for items in (shop[1].drop(columns="brand"), shop[1].assign(brand=7)):
+    for items in (shop[1].drop(columns="brand"), shop[1].assign(brand=7.5)):
         with pytest.raises(UserError, match=r"cases cannot run on this data.*brand"):
             agent.apply_run(finished, newer[0], items, "", quiet=True).recommendations()
 
@@ -120,3 +120,18 @@ def test_data_and_the_run_are_never_overwritten(finished, applied, name):
 def test_output_may_not_join_a_glob(finished, tmp_path):
     with pytest.raises(UserError, match="would become"):
         agent.apply_run(finished, tmp_path / "*.csv").write("members", tmp_path / "members.csv")
+
+
+def test_control_characters_reach_neither_the_report_nor_a_csv(tmp_path):
+    odd = "\x1b[2J\x07\x9b\u202e\r"
+    events, items, users = (table.to_pandas() for table in planted_shop(0, 1000))
+    for frame, column in ((events, "item_id"), (items, "item_id"), (events, "user_id"), (users, "user_id")):
+        frame[column] = odd + frame[column]
+    items[f"title{odd}."] = odd + items["brand"]
+    run = agent.run(
+        events, items, users, hypotheses={odd: f"# {odd}\n" + REAL["holiday"]}, out=tmp_path, quiet=True
+    )
+    agent.apply_run(run, events, items, users, quiet=True).write("recommendations", tmp_path / "top.csv", 1)
+    for name in ("report.html", "top.csv"):
+        text = (tmp_path / name).read_bytes().decode()
+        assert r"\x1b[2J" in text and not set(text) & set(odd) - set("[2J")

@@ -4,7 +4,7 @@ from math import inf
 import numpy as np
 import pytest
 
-from agent.data.dataset import Histories
+from agent.data.arrays import Histories
 from sandbox import MODULES, OUT_OF_SCOPE, RAISED
 from tests.support.sandbox_shop import HISTORIES, ITEM_COLUMNS, ITEM_IDS, hypothesis, results, shop
 

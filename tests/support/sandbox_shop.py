@@ -6,7 +6,7 @@ from textwrap import indent
 import numpy as np
 import pytest
 
-from agent.data.dataset import Column, Histories
+from agent.data.arrays import Column, Histories
 from sandbox import Interpreter, InvalidHypothesis, Sandbox
 
 DAY = 86_400_000_000

@@ -128,7 +128,7 @@ def test_returns_and_incomplete_rows_are_dropped_and_counted(tmp_path):
         "rows with no user": 1,
         "rows with no item": 1,
         "rows with no time": 1,
-        "returns (rows with a negative Quantity)": 1,
+        "returns or refunds, by Quantity": 1,
     }
 
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from agent.data.dataset import owners
+from agent.data.arrays import owners
 from agent.engine.executor import Executor
 from agent.hypotheses.evaluator import OpenUnits, Units
 from agent.tasks.base import Task

@@ -153,12 +153,8 @@ class Applied:
     def _slices(self, population: Population) -> Slices:
         self._note_if_no_finding()
         self._note(f"Read {len(population.user_ids):,} users and {len(population.item_ids):,} items.")
-        for reason, count in population.reading.losses.items():
-            self._note(f"Dropped {count:,}: {reason}.")
-        for role, absent in population.reading.absent.items():
-            self._note(
-                f"{role.title()}s with no row in the {role}s file: {absent:,}. Is --{role}s up to date?"
-            )
+        for line in population.reading.account():
+            self._note(line)
         return Slices(self._run, population, self._resources.workers)
 
     def _note_if_no_finding(self) -> None:

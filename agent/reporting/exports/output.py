@@ -16,10 +16,10 @@ import pyarrow.parquet
 
 from agent.errors import UserError
 from agent.log.journal import LOG
-from agent.terminal import printable
+from agent.terminal import CONTROLS, printable, without_controls
 from sandbox.files import replacing
 
-FORMULA = r"^(\s*[=+\-@\x{FF1D}\x{FF0B}\x{FF0D}\x{FF20}]|[\t\r\n])"
+FORMULA = r"^\s*[=+\-@\x{FF1D}\x{FF0B}\x{FF0D}\x{FF20}]"
 NUMBER = r"^[+-]?[0-9]+(\.[0-9]+)?$"
 
 
@@ -66,9 +66,11 @@ def write_records(batches: Iterable[list[dict[str, Any]]], path: Path | None) ->
 
 
 def _inert(column: pa.ChunkedArray) -> pa.ChunkedArray:
-    """An apostrophe before text that a spreadsheet would run. An id such as -17 stays as it is."""
+    """No control character, and an apostrophe before what a spreadsheet would run. -17 stays as it is."""
     if not pa.types.is_string(column.type):
         return column
+    if pc.any(pc.match_substring_regex(column, CONTROLS)).as_py():
+        column = pa.chunked_array([[cell and without_controls(cell) for cell in column.to_pylist()]])
     risky = pc.and_not(pc.match_substring_regex(column, FORMULA), pc.match_substring_regex(column, NUMBER))
     return pc.if_else(risky, pc.binary_join_element_wise("'", column, ""), column)
 

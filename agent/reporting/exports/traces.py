@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from agent.data.dataset import Column, Outcomes, owners
+from agent.data.arrays import Column, Outcomes, owners
 from agent.reporting.exports.slices import Slice, Slices
 
 FIELDS = "user_id user history history_length pattern claim claim_by code hits outcome".split()  # noqa: SIM905

@@ -13,6 +13,7 @@ from agent.log.patterns import PLAIN_VERDICTS
 from agent.log.state import Run
 from agent.reporting.report import charts, outline, wording
 from agent.reporting.report.heat_map import heat_map
+from agent.terminal import without_controls
 from sandbox.files import write_atomically
 
 TEXT_BUDGET = 2_000_000
@@ -55,5 +56,5 @@ def write_report(run: Run | str | Path) -> Path:
         plane_chart=charts.lift_plane(run),
         folder=shlex.quote(str(run.path)),
     )
-    write_atomically(run.path / REPORT, page.encode(errors="backslashreplace"))
+    write_atomically(run.path / REPORT, without_controls(page, keep="\n\t").encode(errors="backslashreplace"))
     return run.path / REPORT

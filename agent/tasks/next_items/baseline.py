@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from agent.data.dataset import DAY, Histories, distinct, owners
+from agent.data.arrays import DAY, Histories, distinct, owners
 from agent.hypotheses.catalogue import Catalogue
 from agent.hypotheses.evaluator import OpenUnits
 from certifier.pools import Floats, Ints, Mask

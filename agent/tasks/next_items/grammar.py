@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from agent.data.dataset import Histories
+from agent.data.arrays import Histories
 from agent.data.profile import ColumnSummary, Profile, rounded
 from agent.hypotheses.grammar import Condition, Grammar, Source, Term, literal
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from agent.data.dataset import Outcomes, spans
+from agent.data.arrays import Outcomes, spans
 from agent.data.hashing import Hashes, mix
 from agent.data.options import DataOptions
 from agent.data.times import Clock

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from agent.data.dataset import distinct, owners
+from agent.data.arrays import distinct, owners
 from agent.hypotheses.catalogue import Catalogue
 from agent.hypotheses.evaluator import Units
 from agent.hypotheses.restrictions import Restrictions

@@ -1,16 +1,19 @@
 """From an event log to units. The population is built from history rows alone."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 
+from agent.data.arrays import Column, Histories, distinct
 from agent.data.attributes import copies_ids, find_owner, names_users
 from agent.data.columns import compact
-from agent.data.dataset import Column, Dataset, Histories, Population
+from agent.data.dataset import Dataset, Population
 from agent.data.load import EventLog, load
 from agent.data.names import identifiers, named
 from agent.data.numbers import parse_number
 from agent.data.options import DataOptions, Sources
+from agent.data.privacy import MIN_SHARERS, Gate, shared_values
 from agent.data.reading import ColumnChoice, Table
 from agent.errors import UserError
 from agent.tasks.next_items.holdout import cut_users, held_out_items
@@ -30,25 +33,37 @@ def build_population(log: EventLog, users: Ints, offsets: Ints, rows: Ints) -> P
         if table.ids and (absent := int((table.rows_of(ids[role]) < 0).sum())):
             reading.absent[role] = absent
 
+    shared: dict[tuple[str, str], set[Any] | None] = dict.fromkeys(("item", n) for n in columns["item"])
     origins: dict[tuple[str, str], list[Reason]] = {}
     owners: dict[str, tuple[Ints, int]] = {"item": (item, len(ids["item"])), "user": (unit, len(users))}
     for name, whole in log.events.columns.items():
         column = whole.take(rows)
-        if copies_ids(column, unit, ids["user"]):
+        shared["event", name] = shared_values(column, unit)
+        if _is_rare_key(name, column, unit):
+            reading.drop("rare_keys", 1)
+        elif copies_ids(column, unit, ids["user"]):
             reading.leave_out("event", name, Reason("copies_id"))
         elif (found := find_owner(column, owners)) and not named(name, columns[found[0]]):
             role, usual = found
-            columns[role][name] = usual.column
+            columns[role][name], shared[role, name] = usual.column, shared["event", name]
             origins[role, name] = [Reason("usual_value", {"table": role, "differing": usual.overruled})]
         elif found and found[0] == "user":
             reading.leave_out("event", name, Reason("also_in_users"))
         else:
             columns["event"][name] = column
+    everyone = np.arange(len(users))
     for name, column in list(columns["user"].items()):
-        if copies_ids(column, np.arange(len(users)), ids["user"]) or names_users(column):
+        shared["user", name] = shared_values(column, everyone)
+        if _is_rare_key(name, column, everyone):
+            reading.drop("rare_keys", 1)
+        elif copies_ids(column, everyone, ids["user"]) or names_users(column):
             reading.leave_out("user", name, Reason("identifies"))
-            del columns["user"][name]
+        else:
+            continue
+        del columns["user"][name]
 
+    chosen = shared_values(Column("text", [None, *ids["item"]], item + 1), unit)
+    gate = Gate({("item", "item"): chosen | set(log.tables["item"].ids)})
     final: dict[Table, dict[str, Column]] = {"item": {}, "event": {}, "user": {}}
     for home, kept in final.items():
         taken = list(final["item"]) if home == "event" else []
@@ -57,6 +72,7 @@ def build_population(log: EventLog, users: Ints, offsets: Ints, rows: Ints) -> P
             if len(column.values) == 1:
                 reading.leave_out(home, name, Reason("empty"))
                 continue
+            gate.shared[home, word] = shared[home, name]
             kept[word], reasons = column, (*_why_text(column), *origins.get((home, name), ()))
             reading.columns.append(
                 ColumnChoice(table=home, name=name, identifier=word, kind=column.kind, reasons=reasons)
@@ -67,7 +83,14 @@ def build_population(log: EventLog, users: Ints, offsets: Ints, rows: Ints) -> P
     listed = log.tables["item"].rows_of(ids["item"]) >= 0
     listed[item] = True
     keys = log.user_keys[users]
-    return Population(ids["user"], keys, histories, ids["item"], listed, final["item"], reading, log.digest)
+    return Population(
+        ids["user"], keys, histories, ids["item"], listed, final["item"], reading, gate, log.digest
+    )
+
+
+def _is_rare_key(name: str, column: Column, user: Ints) -> bool:
+    """The keys of a nested record may be data too, as in `{"gift": {"Ann Lee": 1}}`."""
+    return "." in name and len(distinct(user[column.codes > 0])) < min(MIN_SHARERS, len(distinct(user)))
 
 
 def _why_text(column: Column) -> Iterator[Reason]:
@@ -84,15 +107,20 @@ def load_dataset(sources: Sources, options: DataOptions, seed: int) -> Dataset:
     reading = log.reading
     cuts, failures = cut_users(log.offsets, log.events.time, log.user_keys, log.events.clock, options)
     usable = np.ones(len(log.user_ids), bool)
-    for reason, failed in failures.items():
-        reading.drop(reason, (usable & failed).sum())
+
+    def drop_users(code: str, users: Ints, **figures: str) -> None:
+        reading.drop(code, len(users), rows=int(np.diff(log.offsets)[users].sum()), of_users=1, **figures)
+
+    for code, failed in failures.items():
+        drop_users(code, np.flatnonzero(usable & failed))
         usable &= ~failed
     users = np.flatnonzero(usable)
-    reading.drop("after_holdout", (log.offsets[1:] - cuts.end)[users].sum())
     outcomes = held_out_items(cuts.take(users), log.item, options.target)
     with_outcome = np.flatnonzero(outcomes.sizes)
-    reading.drop("no_target", len(users) - len(with_outcome), target=options.target)
+    drop_users("no_target", users[outcomes.sizes == 0], target=options.target)
     users = users[with_outcome]
+    reading.drop_rows("after_holdout", (log.offsets[1:] - cuts.end)[users].sum())
+    reading.rows["used"] = int((cuts.end - cuts.start)[users].sum())
     if not len(users):
         raise UserError(
             f"No user has both a history and an outcome under --holdout {options.holdout}. "
@@ -104,4 +132,5 @@ def load_dataset(sources: Sources, options: DataOptions, seed: int) -> Dataset:
 def load_whole(sources: Sources, options: DataOptions, seed: int) -> Population:
     """Every user who has an event, with nothing held out."""
     log = load(sources, options, seed)
+    log.reading.rows["used"] = len(log.item)
     return build_population(log, np.arange(len(log.user_ids)), log.offsets, np.arange(len(log.item)))

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from agent.data.dataset import Outcomes, owners
+from agent.data.arrays import Outcomes, owners
 from agent.hypotheses.evaluator import OpenUnits, Units
 from agent.hypotheses.restrictions import Restrictions
 from agent.log.events import Estimate, Weights, Worth

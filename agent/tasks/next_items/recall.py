@@ -11,7 +11,7 @@ from functools import cached_property
 
 import numpy as np
 
-from agent.data.dataset import distinct, owners, spans
+from agent.data.arrays import distinct, owners, spans
 from agent.hypotheses.evaluator import OpenUnits
 from agent.hypotheses.restrictions import Restrictions
 from certifier.batch import Batch

@@ -4,7 +4,7 @@ from functools import cache
 
 import numpy as np
 
-from agent.data.dataset import Column, Histories, owners, spans
+from agent.data.arrays import Column, Histories, owners, spans
 from agent.hypotheses.catalogue import Catalogue
 from agent.hypotheses.grammar import Condition
 from certifier.pools import Ints, Mask

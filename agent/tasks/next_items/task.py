@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from agent.data.dataset import Histories
+from agent.data.arrays import Histories
+from agent.data.dataset import Population
 from agent.data.profile import Profile, summarise_columns
 from agent.hypotheses.evaluator import Evaluator, OpenUnits, Units
 from agent.hypotheses.restrictions import Restrictions
@@ -19,14 +20,26 @@ from certifier.pools import Mask
 
 class NextItems:
     def __init__(
-        self, evaluator: Evaluator, sample: Histories, opened: OpenUnits, users: int, holdout: str, seed: int
+        self,
+        evaluator: Evaluator,
+        sample: Histories,
+        opened: OpenUnits,
+        population: Population,
+        holdout: str,
+        seed: int,
     ) -> None:
-        """`sample` stands for all the `users`' histories."""
+        """`sample` stands for all the histories."""
         self.evaluator, self.seed, catalogue = evaluator, seed, evaluator.catalogue
         again, _ = Recall(Restrictions.own_items(catalogue, opened.histories), opened, None).batch.bets(False)
         few_repeats = (Lift.of(again.own, again.others).estimate or 0) < 1
-        counts = users, int(catalogue.listed.sum()), int(np.median(np.diff(sample.offsets)))
-        self.profile = Profile(*counts, holdout, few_repeats, summarise_columns(sample, catalogue.columns))
+        counts = (
+            len(population.user_ids),
+            int(catalogue.listed.sum()),
+            int(np.median(np.diff(sample.offsets))),
+        )
+        self.profile = Profile(
+            *counts, holdout, few_repeats, summarise_columns(sample, catalogue.columns, population.gate)
+        )
         self.grammar = build_grammar(self.profile, sample)
 
     def batch(self, restrictions: Restrictions, units: OpenUnits) -> Batch:

@@ -1,0 +1,5 @@
+"""The steps of reading that `--as-is` can leave out. It imports nothing heavy, since `--help` lists them."""
+
+from typing import Literal
+
+ReadingStep = Literal["returns", "placeholders", "duplicates", "follow-on", "baskets", "partitions", "joins"]
