@@ -33,7 +33,7 @@ class Progress:
             case Asked(requests=requests) if requests:
                 return ["  asking for a repair"]
             case Replied(reply=reply) if reply.faults:
-                return [f"  tried again after: {reply.faults[-1]}"]
+                return [f"  {'skipped' if reply.refused else 'tried again'} after: {reply.faults[-1]}"]
             case Screened(proposal=proposal, standing=standing):
                 registered = standing.verdict == "undecided"
                 verdict = f"{PLAIN_VERDICTS[standing.verdict]}: {standing.reason}"
