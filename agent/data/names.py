@@ -8,7 +8,12 @@ from collections.abc import Collection, Iterable
 from agent.errors import UserError
 
 RESERVED = {"item", "time", "self"}
+WORD = re.compile(r"[A-Z]++(?![a-z])|[A-Z]+(?=[A-Z][a-z])|[A-Z]?[a-z]+")
 RECBOLE_TYPE = re.compile(r":(token|float)(_seq)?$")
+
+
+def vocabulary(words: str) -> set[str]:
+    return set(words.split())
 
 
 def _ids(nouns: str) -> set[str]:
@@ -25,8 +30,9 @@ _CATEGORIES = """aisle brand campaign cat category channel city class cluster co
     department dept district division family genre group kind language manufacturer market merchant occupation
     publisher region section segment seller shop state status store subcategory supplier taxonomy type vendor
     warehouse zone"""
-_AMOUNTS = """age amount avg count days fee max mean min n num pct per price rank rate revenue sales score
-    share size spend sum tax total weight"""
+_MEASURES = vocabulary("""age amount avg count days fee max mean min n num pct price rank rate revenue sales
+    score share size spend sum tax total weight at by from in on per since to within""")
+"""With one of these, as in `distance_to_store`, a name is of some measure of the category."""
 _TIMED = ("", "event", "invoice", "order", "purchase", "transaction", "rating", "review", "unix")
 
 # For each role, tiers of names. A later tier counts only where no earlier one matches, so that
@@ -70,6 +76,9 @@ def find_column(role: str, given: str | None, names: list[str], likelier: list[s
     found = usual(role, likelier) or usual(role, names) if given is None else named(given, names)
     if not found and given is not None and given.isdecimal() and int(given) < len(names):
         return names[int(given)]
+    # GA4's `event_date` is only the day of its `event_timestamp`.
+    stems = {plain(name).removesuffix("timestamp") for name in found if plain(name).endswith("timestamp")}
+    found = [name for name in found if plain(name) not in {f"{stem}date" for stem in stems}]
     if len(found) == 1:
         return found[0]
     if found:
@@ -83,9 +92,7 @@ def find_column(role: str, given: str | None, names: list[str], likelier: list[s
 
 def words_of(name: str) -> list[str]:
     """`Lineitem quantity`, `lineitem_quantity` and `LineitemQuantity` have the same two."""
-    return [
-        word.lower() for word in re.findall(r"[A-Z]++(?![a-z])|[A-Z]+(?=[A-Z][a-z])|[A-Z]?[a-z]+", name[:200])
-    ]
+    return [word.lower() for word in WORD.findall(name[:200])]
 
 
 def is_id_name(name: str) -> bool:
@@ -98,7 +105,7 @@ def is_id_name(name: str) -> bool:
 def is_category_name(name: str) -> bool:
     """Whether whole numbers under this name are labels: `category` and `cat_2`, but not `spend_per_store`."""
     words = [word for word in words_of(name) if word not in ("l", "level", "lvl", "cd")]
-    return bool(words) and words[-1] in _CATEGORIES.split() and not set(words) & set(_AMOUNTS.split())
+    return bool(words) and words[-1] in _CATEGORIES.split() and not set(words) & _MEASURES
 
 
 def unused(name: str, taken: Collection[str]) -> str:

@@ -11,7 +11,7 @@ from agent.data.numbers import NumberReader
 from agent.data.options import DataOptions
 from agent.data.placeholders import placeholder_items, placeholder_users
 from agent.data.reading import Reading
-from agent.data.returns import returns_in
+from agent.data.returns import find_returns
 from agent.data.sql import Expression, Unbound, as_arrow
 from agent.data.tables import Attributes, Events
 from agent.data.times import NO_TIME, PLACEHOLDER
@@ -52,8 +52,8 @@ def drop_rows(events: Events, tables: dict[str, Attributes], options: DataOption
         drop("placeholder", placeholder_users(user)[user.codes], role="user")
         drop("placeholder", placeholder_items(item, tables["item"].ids)[item.codes], role="item")
         drop("placeholder", events.time == PLACEHOLDER, role="time")
-    for name, column in sorted(events.columns.items()) if "returns" not in options.as_is else ():
-        if (returned := returns_in(name, column)) is not None:
+    if "returns" not in options.as_is:
+        for name, returned in find_returns(events.columns, events.ids["user"].codes, events.time):
             drop("returns", returned, column=name)
     if options.where is not None:
         expression = Expression("--where", options.where)
