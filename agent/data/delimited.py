@@ -24,7 +24,7 @@ from agent.data.limits import MAX_LINE_BYTES
 from agent.errors import UserError
 
 OPENERS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
-DELIMITERS = ("::", "\t", ";", ",", "|", " ")
+DELIMITERS = ("::", "\t", ";", ",", "|", "\x01", " ")
 LONG_LINE = f"it has a line over the limit of {MAX_LINE_BYTES:,} bytes. Shorten or remove that row."
 LAST_ROW = "\x1eend"
 
@@ -108,12 +108,11 @@ def read_delimited(path: Path, encoding: str, expected: Expected, copy: Path) ->
 
 def _parse(copy: Path, width: int, delimiter: str) -> pa.Table:
     # A quote inside quotes is doubled, or in Spark's files escaped. Tabs are also written with no quoting.
-    dialects = (
-        [("", "")] if delimiter == "::" else [('"', '"'), ('"', "\\"), *[("", "")] * (delimiter == "\t")]
-    )
+    unquoted, quoted = [("", "")], [('"', '"'), ('"', "\\")]
+    dialects = {"::": unquoted, "\t": quoted + unquoted}.get(delimiter, quoted)
     failures = []
-    # Rows that omit their last empty cells can be padded only on one thread, so that comes second.
-    for (quote, escape), padding in product(dialects, (False, True)):
+    # Padding short rows comes last: it takes one thread, and hides two stray quotes that join cells.
+    for padding, (quote, escape) in product((False, True), dialects):
         try:
             table = _parsed(copy, width, delimiter, quote, escape, padding)
         except Malformed as failure:
@@ -130,8 +129,8 @@ def _parse(copy: Path, width: int, delimiter: str) -> pa.Table:
             return table
         failures.append("a stray quote takes several rows into one cell")
     raise UserError(
-        f"{failures[1]}. Each row needs at most {width} cells with {delimiter!r} between them, and "
-        "double quotes around a cell that holds one."
+        f"{failures[len(dialects)]}. Each row needs at most {width} cells with {delimiter!r} between them, "
+        "and double quotes around a cell that holds one."
     )
 
 
