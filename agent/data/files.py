@@ -2,6 +2,7 @@
 
 import glob
 import os
+import re
 from itertools import takewhile
 from pathlib import Path
 from urllib.parse import unquote
@@ -10,41 +11,41 @@ from agent.errors import UserError
 
 TABLE_LOGS = {"_delta_log": "a Delta", ".hoodie": "a Hudi", "metadata/*.metadata.json": "an Iceberg"}
 """These formats keep the files of old versions, and only their log says which are current."""
+OF_A_JOB = re.compile(r"_(temporary|SUCCESS|\w*metadata|(committed|started)_\w+)|\.spark-staging.*|.*\.crc")
 NO_PARTITION = "__HIVE_DEFAULT_PARTITION__"
 
 
-def find_files(sources: list[str | Path], label: str) -> dict[Path, dict[str, str | None]]:
-    """Each file, with the `key=value` folders that lie between it and what was named."""
-    roots, found = [], set()
+def find_files(sources: list[str | Path], label: str) -> tuple[dict[Path, dict[str, str | None]], int]:
+    """Each file, with the `key=value` folders between it and what was named; and how many were no data."""
+    found: dict[Path, Path] = {}
     for source in sources:
-        path = Path(source).expanduser().absolute()
-        if path.is_file():
-            root, matches = path.parent, [path]
-        else:
-            root = (
-                path if path.is_dir() else Path(*takewhile(lambda part: not glob.has_magic(part), path.parts))
-            )
-            pattern = f"{glob.escape(str(path))}/**/*" if path.is_dir() else str(path)
-            matches = [file for file in map(Path, glob.glob(pattern, recursive=True)) if file.is_file()]  # noqa: PTH207
-        if not matches:
+        if not (matches := _matches(Path(source).expanduser().absolute())):
             raise UserError(f"No file matches {source}. Check the path given for {label}.")
-        roots.append(root)
-        found.update(matches)
-    root, named = (
-        Path(os.path.commonpath(roots)),
-        {Path(source).expanduser().absolute() for source in sources},
-    )
+        found |= matches
+    root = Path(os.path.commonpath(list(found.values())))
     if len(found) > 1:
         _refuse_versioned(root, {file.parent for file in found})
-    files = [file for file in sorted(found) if not any(map(_is_bookkeeping, file.relative_to(root).parts))]
-    if not (files := files or sorted(found & named)):
+    files = [file for file, given in sorted(found.items()) if not _is_bookkeeping(file, given, root)]
+    if not files:
         raise UserError(f"{root} holds only a job's own files, such as _SUCCESS, and none of {label}.")
-    return {file: _partition(file.parent.relative_to(root)) for file in files}
+    root = root.parent if root.is_file() else root
+    return {file: _partition(file.parent.relative_to(root)) for file in files}, len(found) - len(files)
 
 
-def _is_bookkeeping(name: str) -> bool:
-    """As Spark has it: `_temporary` holds the output of tasks that failed or are still running."""
-    return name.startswith(("_", ".")) and name != ".." and "=" not in name
+def _matches(path: Path) -> dict[Path, Path]:
+    """Each file, with the part of its path that was spelt out."""
+    if path.is_file():
+        return {path: path}
+    given, pattern = path, f"{glob.escape(str(path))}/**/*"
+    if not path.is_dir():
+        given, pattern = Path(*takewhile(lambda part: not glob.has_magic(part), path.parts)), str(path)
+    return {file: given for file in map(Path, glob.glob(pattern, recursive=True)) if file.is_file()}  # noqa: PTH207
+
+
+def _is_bookkeeping(file: Path, given: Path, root: Path) -> bool:
+    """As Spark has it. What was spelt out is data, unless it is a job's own, as a shell's `*` may give."""
+    hidden = any(name.startswith(("_", ".")) and "=" not in name for name in file.relative_to(given).parts)
+    return hidden or any(map(OF_A_JOB.fullmatch, given.relative_to(root).parts))
 
 
 def _refuse_versioned(root: Path, folders: set[Path]) -> None:

@@ -6,11 +6,13 @@ from typing import Any
 
 import duckdb
 import pyarrow as pa
+import pyarrow.compute as pc
 
-from agent.data.database import connect, gist, sql_string
+from agent.data.database import connect, gist, select, sql_string
+from agent.data.formats import flat
 from agent.data.header import check_width
 from agent.data.limits import MAX_JSON_DEPTH, MAX_RECORD_KEYS
-from agent.data.names import listed
+from agent.data.names import is_id_name, listed
 from agent.errors import UserError
 
 LEFT_OUT = pa.map_(pa.string(), pa.string())
@@ -29,8 +31,32 @@ def read_json(path: Path) -> pa.Table:
             )
         free_form: list[str] = []
         table = pa.Table.from_struct_array(_extracted(db, source, _text_fields(shape, (), free_form)))
+        table = _unmixed(db, flat(table), free_form)
     for key in free_form:  # A column of a type that is left out, so that the user is told.
         table = table.append_column(key, pa.repeat(pa.scalar([], LEFT_OUT), len(table)))
+    return table
+
+
+def _unmixed(db: duckdb.DuckDBPyConnection, table: pa.Table, free_form: list[str]) -> pa.Table:
+    """A key that is a record only at times was read as text. Its records become columns beside it."""
+    for place, (name, cells) in enumerate(zip(table.column_names, table.columns, strict=True)):
+        # An id stays whole, to be refused: its rows would otherwise pass for rows with no id.
+        if cells.type != pa.string() or is_id_name(name) or name.count(".") >= MAX_JSON_DEPTH:
+            continue
+        is_record = pc.starts_with(cells, '{"')
+        # Records among lists of records are baskets of one.
+        if len(pc.unique(is_record).drop_null()) < 2 or pc.any(pc.starts_with(cells, '[{"')).as_py():
+            continue
+        is_record = pc.and_(is_record, select(db, "json_valid(t)", t=cells))
+        db.register("cells", pa.table({"t": pc.if_else(is_record, cells, None)}))
+        source = "(SELECT t::JSON AS json FROM cells)"
+        shape = _shape_of(db, source)
+        if isinstance(shape, dict) and (fields := _text_fields({name: shape}, (), free_form)):
+            inner = _unmixed(db, flat(pa.table({name: _extracted(db, source, fields[name])})), free_form)
+            unpacked = pc.or_(is_record, pc.is_in(cells, pa.array(["{}", "[]"])))
+            table = table.set_column(place, name, pc.if_else(unpacked, None, cells))
+            for field, column in zip(inner.column_names, inner.columns, strict=True):
+                table = table.append_column(field, column)
     return table
 
 
@@ -55,9 +81,8 @@ def _shape_of(db: duckdb.DuckDBPyConnection, source: str) -> Any:
 
 
 def _extracted(db: duckdb.DuckDBPyConnection, source: str, shape: Any) -> pa.ChunkedArray:
-    return db.sql(f"SELECT from_json(json, {sql_string(json.dumps(shape))}) FROM {source}").to_arrow_table()[
-        0
-    ]
+    query = f"SELECT from_json(json, {sql_string(json.dumps(shape))}) FROM {source}"
+    return db.sql(query).to_arrow_table()[0]
 
 
 def _text_shape(shape: Any, path: tuple[str, ...], free_form: list[str]) -> Any:
@@ -73,11 +98,13 @@ def _text_fields(shape: dict[str, Any], path: tuple[str, ...], free_form: list[s
     """A map, whose keys are data rather than columns, is noted in `free_form` and not read."""
     fields = {}
     for key, inner in shape.items():
-        if (
-            isinstance(inner, dict)
-            and not len(inner) == len({k.lower() for k in inner if k}) <= MAX_RECORD_KEYS
-        ):
+        if isinstance(inner, dict) and _is_map(inner):
             free_form.append(".".join((*path, key)))
         else:
             fields[key] = _text_shape(inner, (*path, key), free_form)
     return fields
+
+
+def _is_map(shape: dict[str, Any]) -> bool:
+    """Too many keys, or keys that cannot name columns."""
+    return len(shape) > MAX_RECORD_KEYS or len({key.lower() for key in shape if key}) < len(shape)

@@ -6,6 +6,8 @@ import re
 import shutil
 import tempfile
 import zlib
+from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -14,11 +16,11 @@ import duckdb
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from agent.data.columns import as_text
+from agent.data.columns import as_text, is_list_type
 from agent.data.database import gist
 from agent.data.delimited import OPENERS, open_text, read_delimited, unicode_form
 from agent.data.files import find_files
-from agent.data.formats import flat, read_frame, read_parquet, read_workbook
+from agent.data.formats import read_frame, read_parquet, read_workbook
 from agent.data.header import EmptyFile, Expected, check_width
 from agent.data.json_records import read_json
 from agent.data.names import RECBOLE_TYPE, listed, named, plain, unused
@@ -42,6 +44,10 @@ class RawTable:
     def __len__(self) -> int:
         return len(next(iter(self.columns.values()), ()))
 
+    def column(self, name: str) -> pa.ChunkedArray:
+        """Empty if the table lacks it."""
+        return self.columns.get(name, pa.chunked_array([pa.nulls(len(self))]))
+
 
 def read_table(source: Any, expected: Expected, options: DataOptions) -> RawTable:
     """All the parts of a source as one table. Empty parts are passed over."""
@@ -49,7 +55,7 @@ def read_table(source: Any, expected: Expected, options: DataOptions) -> RawTabl
     if not given:
         raise UserError(f"The list of files for {label} is empty.")
     paths = [part for part in given if isinstance(part, str | Path)]
-    partitions = find_files(paths, label) if paths else {}
+    partitions, passed_over = find_files(paths, label) if paths else ({}, 0)
     sources = [*partitions, *(part for part in given if not isinstance(part, str | Path))]
     read = [(part, _read_part(part, expected, options.encoding_of(expected.role))) for part in sources]
     if not (parts := [(part, table) for part, table in read if len(table)]):
@@ -64,14 +70,11 @@ def read_table(source: Any, expected: Expected, options: DataOptions) -> RawTabl
         if len({*map(plain, table.columns)}) == len(table.columns):
             table.columns = {spelling.setdefault(plain(n), n): column for n, column in table.columns.items()}
     names = _shared_names(parts, label)
-    columns = {
-        name: _stack(
-            name, [table.columns.get(name, pa.chunked_array([pa.nulls(len(table))])) for _, table in parts]
-        )
-        for name in names
-    }
+    columns = {name: _stack(name, [table.column(name) for _, table in parts]) for name in names}
     forms, first = "; ".join(sorted({table.form for _, table in parts})), parts[0][1]
     count = f" in {len(parts)} parts" if len(parts) > 1 else ""
+    if passed_over:
+        forms += f"; {passed_over:,} hidden or temporary files passed over"
     rows = sum(len(table) for _, table in parts)
     return RawTable(columns, f"{rows:,} rows{count}: {forms}", first.delimiter, first.partitions)
 
@@ -101,6 +104,8 @@ def _read_part(part: Any, expected: Expected, encoding: str | None) -> RawTable:
         else:
             table, form, delimiter = read_frame(part), "a data frame", ""
         check_width(table.num_columns)
+        if not delimiter:
+            table.validate(full=True)  # Parquet's text is not checked as it is read.
         return RawTable(_named_columns(table), form, delimiter)
     except EmptyFile:
         return RawTable({}, "empty")
@@ -133,7 +138,7 @@ def _read_file(path: Path, expected: Expected, encoding: str | None) -> tuple[pa
         if start.strip() and (suffix in (".json", ".jsonl", ".ndjson") or JSON_START.match(start)):
             with open_text(path, encoding) as source, copy.open("w", encoding="utf-8") as target:
                 shutil.copyfileobj(source, target)
-            return flat(read_json(copy)), f"JSON, {encoding}", ""
+            return read_json(copy), f"JSON, {encoding}", ""
         table, header, delimiter = read_delimited(path, encoding, expected, copy)
     return table, f"text split at {delimiter!r}, {encoding}, {header}", delimiter
 
@@ -152,17 +157,31 @@ def _named_columns(table: pa.Table) -> dict[str, pa.ChunkedArray]:
 
 def _counts_rows(column: pa.ChunkedArray) -> bool:
     """Whether this is the index that pandas and R write, which would bring file order into the data."""
+    if pa.types.is_nested(column.type):
+        return False
     return bool(pc.all(pc.utf8_is_digit(column.cast(pa.string()))).as_py())
 
 
 def _stack(name: str, parts: list[pa.ChunkedArray]) -> pa.ChunkedArray:
-    parts = [
-        part if part.null_count < len(part) else pa.chunked_array([pa.nulls(len(part))]) for part in parts
-    ]
-    types = {part.type for part in parts} - {pa.null()}
-    try:
-        if len(types) > 1 and not all(map(pa.types.is_nested, types)):
-            parts = [as_text(part) for part in parts]
+    """Where the parts' types cannot be reconciled, as text."""
+
+    def joined(parts: Iterable[pa.ChunkedArray]) -> pa.ChunkedArray:
         return pa.concat_tables([pa.table({name: part}) for part in parts], promote_options="permissive")[0]
+
+    differ = len({part.type for part in parts}) > 1
+    parts = [pa.chunked_array([pa.nulls(len(part))]) if _is_empty(part, differ) else part for part in parts]
+    types = {part.type for part in parts} - {pa.null()}
+    if len(types) <= 1 or all(map(pa.types.is_nested, types)):
+        with suppress(pa.ArrowException):
+            return joined(parts)
+    try:
+        return joined(map(as_text, parts))
     except pa.ArrowException:
         raise UserError(f"Column {name!r} has different types in different files. Save them alike.") from None
+
+
+def _is_empty(column: pa.ChunkedArray, or_empty_lists: bool) -> bool:
+    """Then its type is only a guess."""
+    if or_empty_lists and is_list_type(column.type):
+        return not pc.max(pc.list_value_length(column)).as_py()
+    return bool(column.null_count == len(column))
