@@ -1,18 +1,23 @@
 """A row whose item cell holds a whole basket becomes one row for each item."""
 
 import re
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from agent.data.columns import BRACKETS, distinct_texts, is_list_type, lists_in
+from agent.data.columns import are_written_lists, distinct_texts, entries_of, is_list_type, parts_of
 from agent.data.formats import flat
 from agent.data.json_records import records_in
 from agent.data.names import listed, named, usual, words_of
 from agent.data.read import RawTable
 from agent.errors import UserError
+from certifier.pools import Ints
+
+Splitter = Callable[[str], list[str]]
 
 SEPARATORS = ("|", ";", ",", " ")
 LIKE_A_CODE = re.compile(r"(?=\D*+\d)[\w.-]{1,40}")
@@ -23,9 +28,8 @@ def nested_items(raw: RawTable, given: str | None) -> str | None:
     for name, column in raw.columns.items():
         if given is not None and not (named(given, [name]) or given.startswith(f"{name}.")):
             continue
-        if _holds_records(column) and (
-            given or (not usual("item", raw.columns) and {"items", "products", "lines"} & set(words_of(name)))
-        ):
+        likely = not usual("item", raw.columns) and {"items", "products", "lines"} & set(words_of(name))
+        if (given or likely) and _holds_records(column):
             return name
     return None
 
@@ -51,14 +55,31 @@ def split_lists(raw: RawTable, name: str) -> None:
     """If the item column holds lists, whether as such or written out."""
     column = raw.columns[name]
     if column.type == pa.string():
-        texts, codes = distinct_texts(name, column)
-        if (cells := _baskets([text for text in texts if text])) is None:
+        if (split := _splitter([text for text in distinct_texts(name, column)[0] if text])) is None:
             return
-        each = iter(cells)
-        column = pa.array([next(each) if text else None for text in texts], pa.list_(pa.string())).take(codes)
+        column = _as_lists(name, column, split)
+        _split_beside(raw, column, split)
     if is_list_type(column.type):
         del raw.columns[name]
         raw.columns[name] = _spread(raw, column)
+
+
+def _as_lists(name: str, column: pa.ChunkedArray, split: Splitter) -> pa.Array:
+    texts, codes = distinct_texts(name, column)
+    return pa.array([split(text) if text else None for text in texts], pa.list_(pa.string())).take(codes)
+
+
+def _split_beside(raw: RawTable, baskets: pa.Array, split: Splitter) -> None:
+    """Quantities and prices may be written as the items are. Only lengths that vary can show it."""
+    lengths = _lengths(baskets)
+    longest = int(lengths.argmax())
+    for name, column in raw.columns.items():
+        if column.type != pa.string() or lengths.min() == lengths.max():
+            continue
+        if len(split(column[longest].as_py() or " ")) == lengths[longest]:  # This only saves time.
+            lists = _as_lists(name, column, split)
+            if np.array_equal(_lengths(lists), lengths):
+                raw.columns[name] = lists
 
 
 def _holds_records(column: pa.ChunkedArray) -> bool:
@@ -67,28 +88,35 @@ def _holds_records(column: pa.ChunkedArray) -> bool:
     return is_list_type(column.type) and pa.types.is_struct(column.type.value_type)
 
 
-def _baskets(texts: list[str]) -> list[list[str]] | None:
+def _splitter(texts: list[str]) -> Splitter | None:
     """A title has commas too, and an id may be `shirt|XL`. In baskets, the parts are alike and move about."""
-    if any(text[0] + text[-1] in BRACKETS for text in texts) and (written := lists_in(texts, False)):
-        return written
+    quoted = any(text.startswith(('["', "['")) and text.endswith(('"]', "']")) for text in texts)
+    if quoted or are_written_lists(texts):
+        return entries_of
+    if texts and all(text[0] + text[-1] == "()" for text in texts) and any("," in text for text in texts):
+        return lambda text: entries_of(f"[{text[1:-1]}]")
     for separator in SEPARATORS:
         if 20 * sum(separator in text for text in texts) <= len(texts):
             continue
-        cells = [list(filter(None, map(str.strip, text.split(separator)))) for text in texts]
-        first, later = (
-            {part for cell in cells for part in cell[:1]},
-            {part for cell in cells for part in cell[1:]},
-        )
+        cells = [parts_of(separator, text) for text in texts]
+        first = {part for cell in cells for part in cell[:1]}
+        later = {part for cell in cells for part in cell[1:]}
         codes = all(map(LIKE_A_CODE.fullmatch, first | later))
         mobile = 2 * len(first & later) > len(first | later)
-        if (mobile and (codes or separator != " ")) or (codes and len({*map(len, cells)}) > 2):
-            return cells
+        ragged = len({*map(len, cells)}) > 2 and first & later  # A path's root is never a later part.
+        if (mobile and (codes or separator != " ")) or (codes and ragged):
+            return partial(parts_of, separator)
     return None
+
+
+def _lengths(lists: Any) -> Ints:
+    lengths: Ints = pc.list_value_length(lists).fill_null(0).to_numpy()
+    return lengths
 
 
 def _spread(raw: RawTable, lists: Any) -> pa.ChunkedArray:
     """Repeat the other columns for each entry. An empty list keeps its row, which then has no item."""
-    lengths = pc.list_value_length(lists).fill_null(0).to_numpy()
+    lengths = _lengths(lists)
     row = np.repeat(np.arange(len(lengths)), np.maximum(lengths, 1))
     entries = pa.array(np.cumsum(lengths[row] > 0) - 1, mask=lengths[row] == 0)
 
@@ -97,8 +125,6 @@ def _spread(raw: RawTable, lists: Any) -> pa.ChunkedArray:
 
     for name, column in raw.columns.items():
         # A list of quantities or prices runs beside the list of items.
-        beside = is_list_type(column.type) and np.array_equal(
-            pc.list_value_length(column).fill_null(0), lengths
-        )
+        beside = is_list_type(column.type) and np.array_equal(_lengths(column), lengths)
         raw.columns[name] = spread(column) if beside else column.take(row)
     return spread(lists)

@@ -13,8 +13,8 @@ from numpy.typing import NDArray
 
 from agent.data.arrays import Column
 from agent.data.limits import MAX_CELL_CHARACTERS
-from agent.data.names import is_category_name, is_id_name, named
-from agent.data.numbers import NumberReader
+from agent.data.names import is_category_name, is_id_name, named, words_of
+from agent.data.numbers import NumberReader, parse_number
 from agent.data.options import DataOptions
 from agent.data.reading import Kind
 from agent.errors import UserError
@@ -31,6 +31,8 @@ ROUNDED = re.compile(r"[0-9](?:[.,][0-9]+)?[eE]\+[0-9]+")
 NO_ENTRY = ("None", "null", "NULL", "nan")
 BRACKETS = {"[]", "{}"}
 ENTRY = re.compile(r"""(?:")((?:[^"\\]|\\.)*+)"|'((?:[^'\\]|\\.)*+)'|([^,\s][^,]*+)""")
+RECORD = re.compile(r"""\[?\s*+\{\s*+["'][^"']*+["']\s*+:""")
+INTEGERS = re.compile(r"[0-9]++(?:(?:[,;] ?| )[0-9]++)*+")
 SPACED_NUMBERS = re.compile(r"[-\d.\s]++")
 
 
@@ -113,6 +115,16 @@ def id_column(name: str, array: pa.ChunkedArray) -> Column:
     return coded("text", [None if text in blank else _label(text) for text in texts], codes)
 
 
+def check_single_ids(name: str, ids: Column) -> None:
+    """Refuse records among the ids, unless each is wrapped alike, as in `{"$oid": "65a1"}`."""
+    starts = [found[0] for text in ids.values[1:] if text[0] in "[{" and (found := RECORD.match(text))]
+    if starts and (len(starts) < len(ids.values) - 1 or len(set(starts)) > 1 or starts[0][0] == "["):
+        raise UserError(
+            f"Column {name!r} holds records where each row needs one id. Give each id its own row, "
+            "or write a basket as a JSON list."
+        )
+
+
 def typed_column(name: str, array: pa.ChunkedArray, reader: NumberReader, options: DataOptions) -> Column:
     if pa.types.is_floating(array.type) or pa.types.is_decimal(array.type):
         reader = NumberReader("point")
@@ -123,19 +135,17 @@ def typed_column(name: str, array: pa.ChunkedArray, reader: NumberReader, option
     labels, quantity = (bool(named(name, chosen)) for chosen in (options.categories, options.numbers))
     kind: Kind = "text"
     meaning: dict[str, Any]
-    if (not labels or is_list_type(array.type)) and (lists := lists_in(present, is_list_type(array.type))):
-        kind, meaning = (
-            "tags",
-            {text: tuple(dict.fromkeys(cell)) or None for text, cell in zip(present, lists, strict=True)},
-        )
+    is_list = is_list_type(array.type)
+    if (not labels or is_list) and (lists := lists_in(name, present, is_list)):
+        kind = "tags"
+        meaning = {t: tuple(dict.fromkeys(cell)) or None for t, cell in zip(present, lists, strict=True)}
     elif all(text.lower() in ("true", "false") for text in present):
         meaning = {text: text.lower() for text in present}
     else:
         digits = [text for text in present if text.lower() not in NO_NUMBER]
         is_code = is_id_name(name) or any(CODE.fullmatch(text) for text in digits)
-        is_code |= is_category_name(name) and all(
-            _label(text).removeprefix("-").isdecimal() for text in digits
-        )
+        whole = (_label(text).removeprefix("-").isdecimal() for text in digits)
+        is_code |= is_category_name(name) and all(whole)
         if digits and (quantity or not (is_code or labels)) and (numbers := reader.parse(name, digits)):
             kind, meaning = "number", dict(zip(digits, numbers, strict=True))
         else:
@@ -143,21 +153,45 @@ def typed_column(name: str, array: pa.ChunkedArray, reader: NumberReader, option
     return coded(kind, [meaning.get(text) for text in texts], codes)
 
 
-def lists_in(texts: list[str], is_list: bool) -> list[list[str]] | None:
+def lists_in(name: str, texts: list[str], is_list: bool) -> list[list[str]] | None:
     """Each cell's values, if the column is multi-valued."""
+    if is_list:
+        return [parts_of(LIST_JOINER, text) for text in texts]
+    if are_written_lists(texts):
+        return list(map(entries_of, texts))
+    if 20 * sum("|" in text for text in texts) > len(texts):  # A stray bar makes no list.
+        return [parts_of("|", text) for text in texts]
+    if _are_integer_lists(name, texts):
+        return [re.findall("[0-9]+", text) for text in texts]
+    return None
+
+
+def are_written_lists(texts: list[str]) -> bool:
+    """JSON may give a lone value bare, but a title such as [REC] makes no list."""
     written = [_written_list(text) for text in texts if text[0] + text[-1] in BRACKETS]
-    # JSON may give a lone value bare. A title such as [REC] makes no list, nor does a stray bar.
     unmistakable = sum(len(cell) != 1 or cell[0].isdecimal() for cell in written if cell is not None)
     quoted = sum(text.startswith(('["', "['")) for text in texts)
-    if is_list:
-        cells = [text.split(LIST_JOINER) for text in texts]
-    elif None not in written and 20 * max(unmistakable, quoted) > len(texts):
-        cells = [_written_list(text) or [] if text[0] + text[-1] in BRACKETS else [text] for text in texts]
-    elif 20 * sum("|" in text for text in texts) > len(texts):
-        cells = [text.split("|") for text in texts]
-    else:
-        return None
-    return [list(filter(None, map(str.strip, cell))) for cell in cells]
+    return None not in written and 20 * max(unmistakable, quoted) > len(texts)
+
+
+def _are_integer_lists(name: str, texts: list[str]) -> bool:
+    """`4,17,9` is one. `12,345` and `555 0100` are one only under a name such as `genre_ids`."""
+    if not all(map(INTEGERS.fullmatch, texts)) or all(map(str.isdecimal, texts)):
+        return False
+    if words_of(name)[-1:] == ["ids"]:
+        return True
+    joined = (text for text in texts if "," in text or ";" in text)
+    return any(parse_number(text, "point") is None and parse_number(text, "comma") is None for text in joined)
+
+
+def parts_of(separator: str, text: str) -> list[str]:
+    return list(filter(None, map(str.strip, text.split(separator))))
+
+
+def entries_of(text: str) -> list[str]:
+    """Those of a list in brackets. Any other text is one entry."""
+    entries = _written_list(text) if text[0] + text[-1] in BRACKETS else None
+    return [text] if entries is None else list(filter(None, map(str.strip, entries)))
 
 
 def _written_list(text: str) -> list[str] | None:
@@ -174,7 +208,7 @@ def _written_list(text: str) -> list[str] | None:
 
 
 def as_text(array: pa.ChunkedArray) -> pa.ChunkedArray:
-    """Lists become JSON, which `lists_in` reads."""
+    """Lists become JSON, which `entries_of` reads."""
     if not is_list_type(array.type):
         return array.cast(pa.string())
     return pa.chunked_array(

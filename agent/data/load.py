@@ -62,8 +62,12 @@ def load(sources: Sources, options: DataOptions, seed: int) -> EventLog:
         again = np.ones(len(order) - 1, bool)
         for cells in (ties, events.time, user.codes, item.codes):
             again &= np.diff(cells[order]) == 0
-        reading.drop_rows("duplicate", again.sum())
-        order = order[np.append(True, ~again)]
+        first = np.append(True, ~again)
+        if events.unread is not None and again.any():
+            runs = mix(np.cumsum(first, dtype=np.uint64))
+            first[np.unique(runs + events.unread[order], return_index=True)[1]] = True
+        reading.drop_rows("duplicate", (~first).sum())
+        order = order[first]
         counts = np.bincount(user.codes[order])
     del ties
     events.keep(order)

@@ -1,19 +1,22 @@
 """The events, items and users as typed tables, with their key columns found."""
 
 import re
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
+import duckdb
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from agent.data.arrays import Column
+from agent.data.arrays import Column, distinct
 from agent.data.attributes import usual_values
 from agent.data.baskets import nested_items, split_lists, split_records
-from agent.data.columns import compact, has_plain_values, id_column, typed_column
-from agent.data.hashing import digest_rows, hash_rows
+from agent.data.columns import check_single_ids, compact, has_plain_values, id_column, typed_column
+from agent.data.database import connect, select
+from agent.data.hashing import Hashes, digest_rows, hash_rows
 from agent.data.header import Expected
 from agent.data.joins import check_join, join_keys
 from agent.data.limits import MAX_EVENT_VALUES
@@ -21,11 +24,13 @@ from agent.data.names import find_column, listed, named
 from agent.data.numbers import AmbiguousNumber, NumberReader
 from agent.data.options import DataOptions, Sources
 from agent.data.orders import fill_follow_on_lines
+from agent.data.privacy import MIN_SHARERS
 from agent.data.read import RawTable, read_table
 from agent.data.reading import Reading
 from agent.data.sql import Expression
 from agent.data.times import Clock, read_times
 from agent.errors import UserError
+from certifier.pools import Ints
 from certifier.reasons import Reason
 
 FOOTER = re.compile(r"(?i)(grand |sub)?totals?:?|sum|[-`=_]+")
@@ -40,8 +45,12 @@ class Events:
     time: NDArray[np.int64]
     clock: Clock
     columns: dict[str, Column]
+    unread: Hashes | None
+    """Of each row's nested cells, which are left out but still tell rows apart."""
 
     def keep(self, rows: Any) -> None:
+        if self.unread is not None:
+            self.unread = self.unread[rows]
         self.time = self.time[rows]
         for columns in (self.ids, self.columns):
             for name in columns:
@@ -125,13 +134,33 @@ def _raw_events(source: Any, options: DataOptions, reading: Reading) -> tuple[Ra
 def _typed_events(raw: RawTable, keys: dict[str, str], options: DataOptions, reading: Reading) -> Events:
     reading.keys.update(keys)
     ids = {role: id_column(keys[role], raw.columns.pop(keys[role])) for role in ("user", "item")}
+    for role, column in ids.items():
+        if role == "user" or "baskets" not in options.as_is:
+            check_single_ids(keys[role], column)
+    if all(keys[role] in column.values for role, column in ids.items()) and not options.event_header:
+        raise UserError(
+            "The events have no header: their first row holds a user and an item. Name the columns in order, "
+            "as in --event-header user,item,rating,time."
+        )
     # A row of units or totals has neither, and its cells must not decide a column's type.
-    reading.drop_rows(
-        "no_key", _keep_rows(raw, ids, (ids["user"].codes > 0) | (ids["item"].codes > 0)), role="user"
-    )
+    keyed = (ids["user"].codes > 0) | (ids["item"].codes > 0)
+    reading.drop_rows("no_key", _keep_rows(raw, ids, keyed), role="user")
     time, clock = read_times(keys["time"], raw.columns.pop(keys["time"]), options)
     reading.formats["times"] = str(clock)
-    return Events(keys, ids, time, clock, _typed_columns(raw, "event", options, reading))
+    unread = _hash_nested(raw)
+    columns = _typed_columns(raw, "event", ids["user"].codes, options, reading)
+    return Events(keys, ids, time, clock, columns, unread)
+
+
+def _hash_nested(raw: RawTable) -> Hashes | None:
+    nested = [c for c in raw.columns.values() if pa.types.is_nested(c.type) and not has_plain_values(c.type)]
+    if not nested:
+        return None
+    cells = {f"c{place}": column for place, column in enumerate(nested)}
+    with connect() as db, suppress(duckdb.Error):
+        hashes: Hashes = select(db, f"hash({', '.join(cells)})", **cells).to_numpy()
+        return hashes
+    return np.arange(len(raw), dtype=np.uint64)  # What cannot be compared is no duplicate.
 
 
 def _attributes(
@@ -145,7 +174,7 @@ def _attributes(
     reading.drop("no_id", _keep_rows(raw, keyed, is_id[keyed[""].codes]), table=role)
     ids = keyed[""]
     check_join(role, key, ids.values[1:], logged)
-    columns = _typed_columns(raw, role, options, reading)
+    columns = _typed_columns(raw, role, ids.codes, options, reading)
     digest = digest_rows(hash_rows(columns | keyed, np.zeros(len(ids.codes), np.uint64)))
     reading.drop("repeated_id", len(ids.codes) - (len(ids.values) - 1), table=role)
     for name, column in columns.items():
@@ -172,12 +201,17 @@ def _drop_repeated_headers(raw: RawTable, key: str) -> int:
     return _keep_rows(raw, {}, pc.not_equal(raw.columns[key], key).fill_null(True).to_numpy())
 
 
-def _typed_columns(raw: RawTable, role: str, options: DataOptions, reading: Reading) -> dict[str, Column]:
+def _typed_columns(
+    raw: RawTable, role: str, owner: Ints, options: DataOptions, reading: Reading
+) -> dict[str, Column]:
+    """Row `i` is about the user, or in the items file the item, `owner[i]`."""
     reader = NumberReader(options.decimal, raw.delimiter)
     columns, ambiguous = {}, {}
     for name in list(raw.columns):
         array = raw.columns.pop(name)  # so that each column's text is freed in turn
-        if not has_plain_values(array.type):
+        if role != "item" and not has_plain_values(array.type) and _is_rare_key(name, array, owner):
+            reading.drop("rare_keys", 1)
+        elif not has_plain_values(array.type):
             reading.leave_out(role, name, Reason("nested"))
         elif role == "event" and _too_varied(array):
             reading.leave_out(role, name, Reason("too_varied", {"limit": MAX_EVENT_VALUES}))
@@ -192,6 +226,11 @@ def _typed_columns(raw: RawTable, role: str, options: DataOptions, reading: Read
         reading.formats[f"decimal mark of {name}"] = f"{settled.decimal} (set it with --decimal)"
     pa.default_memory_pool().release_unused()
     return columns
+
+
+def _is_rare_key(name: str, array: pa.ChunkedArray, user: Ints) -> bool:
+    """Even to say that it is left out would show its name."""
+    return "." in name and len(distinct(user[array.is_valid().to_numpy()])) < MIN_SHARERS
 
 
 def _too_varied(array: pa.ChunkedArray) -> bool:
