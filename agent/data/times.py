@@ -23,6 +23,7 @@ EPOCH = datetime(1970, 1, 1)
 EARLIEST, LATEST = ((datetime(year, 1, 1) - EPOCH) // timedelta(microseconds=1) for year in (1000, 9999))
 MICROSECONDS = {"s": 1e6, "ms": 1e3, "us": 1.0, "ns": 1e-3, "days": 864e8, "excel": 864e8}
 EXCEL_1970 = 25569
+PRECISION_SAMPLE = 100_000
 SHORT_EXPONENT = r"^[0-9]([.,][0-9]{1,7})?[eE]"
 NUMBER = r"^-?[0-9]+([.,][0-9]*)?([eE]\+?[0-9]+)?$"
 
@@ -59,6 +60,7 @@ def read_times(name: str, array: pa.ChunkedArray, options: DataOptions) -> tuple
     form, zone = options.time_format, options.timezone
     if not has_plain_values(array.type) or pa.types.is_nested(array.type) or array.null_count == len(array):
         raise UserError(f"Column {name!r} holds no times. Choose another with --time-col.")
+    is_numeric = False
     if pa.types.is_timestamp(array.type) or pa.types.is_date(array.type):
         given_zone = getattr(array.type, "tz", None)
         times = array.cast(pa.timestamp("us", given_zone), safe=False).cast(pa.int64())
@@ -75,10 +77,11 @@ def read_times(name: str, array: pa.ChunkedArray, options: DataOptions) -> tuple
             times, absolute, reading = parse_times(name, array, form, zone)
             clock = Clock(zone, absolute, reading)
     result = times.fill_null(NO_TIME).to_numpy()
-    if (
-        "placeholders" not in options.as_is
-        and (standing_in := placeholder_times(result, result > PLACEHOLDER)).any()
-    ):
+    if not is_numeric:  # They may have been float32 seconds before they were made dates.
+        seconds = pc.divide(times.slice(0, PRECISION_SAMPLE).cast(pa.float64(), safe=False), 1e6)
+        _check_precision(name, seconds, seconds, pc.max(seconds).as_py() or 0)
+    if "placeholders" not in options.as_is:
+        standing_in = placeholder_times(result, result > PLACEHOLDER)
         result = np.where(standing_in, PLACEHOLDER, result)
     if ((result > PLACEHOLDER) & ((result < EARLIEST) | (result > LATEST))).any():
         raise UserError(
@@ -102,12 +105,18 @@ def _read_numbers(
         low, high = (bound or 0 for bound in pc.min_max(numbers).as_py().values())
         if unit is None:
             _check_precision(name, array, numbers, high)
-            is_whole = pc.all(pc.equal(pc.floor(numbers), numbers)).as_py() and max(-low, high) < 1e18
-            if is_whole and not 25_000 < high < 60_000:
-                whole = select(db, "coalesce(try_cast(t AS BIGINT), n::BIGINT)", t=array, n=numbers)
-                if keys := read_date_keys(name, whole):
-                    return keys[0], Clock(zone, False, keys[1])
+            in_range = max(-low, high) < 1e18
             low = pc.min(numbers.filter(pc.greater(numbers, 0))).as_py() or 0
+            if in_range and not 25_000 < low <= high < 60_000:
+                if pc.floor(numbers).equals(numbers):
+                    whole = select(db, "coalesce(try_cast(t AS BIGINT), n::BIGINT)", t=array, n=numbers)
+                    if keys := read_date_keys(name, whole):
+                        return keys[0], Clock(zone, False, keys[1])
+                elif 1e5 < low <= high < 1e8 and read_date_keys(name, pc.floor(numbers).cast(pa.int64())):
+                    raise UserError(
+                        f"Column {name!r} looks like dates with a fraction, such as {high}. Give "
+                        "--time-format: a pattern such as %Y%m%d.%H%M%S, or s."
+                    )
             unit = _epoch_unit(name, numbers, low, high)
         if unit not in MICROSECONDS:
             raise UserError(
@@ -126,7 +135,7 @@ def _read_numbers(
 
 def _check_precision(name: str, array: pa.ChunkedArray, numbers: pa.ChunkedArray, high: float) -> None:
     """Seven digits cannot hold a time. The loss stays if they are saved again as doubles or as text."""
-    values = np.unique(numbers.slice(0, 100_000).drop_null().to_numpy())[:1000]
+    values = np.unique(numbers.slice(0, PRECISION_SAMPLE).drop_null().to_numpy())[:1000]
     step = np.gcd.reduce(np.diff(values.clip(-1e18, 1e18).astype(np.int64)))
     if array.type == pa.float32():
         lost = high > 2**24 or (high > 25_000 and (values % 1).any())
@@ -152,7 +161,7 @@ def _epoch_unit(name: str, numbers: pa.ChunkedArray, low: float, high: float) ->
             f"Column {name!r} holds numbers such as {low:g}, which could be a spreadsheet's dates or a count "
             "of seconds. Say which: --time-format excel or --time-format s."
         )
-    unit = "s" if high < 1e11 else "ms" if high < 1e14 else "us" if high < 1e17 else "ns"
+    unit = next((unit for unit, limit in (("s", 1e11), ("ms", 1e14), ("us", 1e17)) if high < limit), "ns")
     if unit != "s" and pc.any(pc.and_(pc.greater(numbers, 5e8), pc.less(numbers, high / 300))).as_py():
         raise UserError(
             f"Column {name!r} runs from {low:.0f} to {high:.0f}, which looks like a mix of units. "
