@@ -21,10 +21,13 @@ def join_keys(
     """The events' column, which is `key` unless the described table is about another, and that table's."""
     names = list(described.columns)
     own = (named(key, names) or usual(role, names) or named("id", names) or names)[0]
-    if (
-        "joins" in options.as_is
-        or (share := _matched(events.columns[key], described.columns[own])) > 1 - CLEARLY_MORE
-    ):
+    if "joins" in options.as_is:
+        return key, own
+    share = _matched(events.columns[key], described.columns[own])
+    if share > 1 - CLEARLY_MORE:
+        return key, own
+    # A file may describe only some of the ids. Under the same name, and all in use, they are no accident.
+    if named(key, [own]) and _matched(described.columns[own], events.columns[key]) > 1 - CLEARLY_MORE / 4:
         return key, own
     # Only a column of ids can be the key: `age` holds many a small number too.
     ids = [name for name in names if name == own or _is_key(name, described.columns[name])]
@@ -49,15 +52,17 @@ def _is_key(name: str, column: pa.ChunkedArray) -> bool:
     return 2 * len(texts) > len(column) and (is_id_name(name) or not numbers)
 
 
-def _matched(logged: pa.ChunkedArray, described: pa.ChunkedArray) -> float:
-    """The share of the events that have a row."""
-    if not has_plain_values(logged.type) or is_list_type(logged.type) or is_list_type(described.type):
+def _matched(ours: pa.ChunkedArray, theirs: pa.ChunkedArray) -> float:
+    """The share of our rows whose id is among theirs."""
+    if is_list_type(theirs.type) or is_list_type(ours.type):
         return 0.0
-    ours, known = id_column("", logged), set(id_column("", described).values[1:])
-    counts = np.bincount(ours.codes, minlength=len(ours.values))[1:]
-    return float(
-        counts @ np.array([value in known for value in ours.values[1:]], bool) / max(counts.sum(), 1)
-    )
+    try:
+        ids, known = id_column("", ours), set(id_column("", theirs).values[1:])
+    except UserError:  # If it is used as the key all the same, it is refused there, by name.
+        return 0.0
+    counts = np.bincount(ids.codes, minlength=len(ids.values))[1:]
+    found = np.array([value in known for value in ids.values[1:]], bool)
+    return float(counts[found].sum() / max(counts.sum(), 1))
 
 
 def check_join(role: str, key: str, described: list[str], logged: list[str]) -> None:

@@ -17,22 +17,9 @@ GUESTS = re.compile(
 NIL = re.compile(r"0[0-]{7,}+")
 NUMBERS = re.compile(r"0+|-1|-?9{3,}")
 """These may be real ids too, so they need more evidence."""
-DAYS = np.array(
-    [
-        "0001-01-01",
-        "1753-01-01",
-        "1899-12-30",
-        "1899-12-31",
-        "1900-01-01",
-        "1969-12-31",
-        "1970-01-01",
-        "2099-12-31",
-        "2999-12-31",
-        "9999-01-01",
-        "9999-12-31",
-    ],
-    "M8[D]",
-).astype(np.int64)
+_DAYS = """0001-01-01 1753-01-01 1899-12-30 1899-12-31 1900-01-01 1969-12-31 1970-01-01 2099-12-31 2999-12-31
+    9999-01-01 9999-12-31"""
+DAYS = np.array(_DAYS.split(), "M8[D]").astype(np.int64)
 
 
 def placeholder_users(ids: Column) -> Mask:
@@ -50,15 +37,12 @@ def placeholder_users(ids: Column) -> Mask:
 def placeholder_items(ids: Column, described: list[str]) -> Mask:
     """For each value. An id that the items file describes is a real one, as the film "Unknown" is."""
     odd = _matching(ids, NUMBERS) | _matching(ids, NIL)
-    if not described:  # 0 is the first item where they are numbered from 0, and 999 comes after 998.
-        others = {
-            int(value)
-            for value in ids.values[1:]
-            if value.isascii() and value.isdecimal() and len(value) < 20
-        }
-        for code in np.flatnonzero(odd):
-            number = int(ids.values[code].replace("-", "")[:19])
-            odd[code] = number == 0 and not others & set(range(1, 100))
+    numbers = {int(value) for value in ids.values[1:] if value.isdecimal() and len(value) < 20}
+    for code in np.flatnonzero(odd):  # 0 is the first item where they count from 0, and 999 comes after 998.
+        number = int(ids.values[code].replace("-", "")[:19])
+        in_sequence = any(0 < other != number for other in numbers & {*range(number - 99, number + 100)})
+        signs = (bool(described), not in_sequence)
+        odd[code] = all(signs) if number else any(signs)
     known = set(described)
     return (odd | _matching(ids, WORDS) | _negative_one(ids)) & np.array([v not in known for v in ids.values])
 
