@@ -74,7 +74,8 @@ class NumberReader:
             return point
         comma = _parse_all(texts, "comma")
         if point is None or comma is None:
-            self.proven |= {"point"} if point else {"comma"} if comma else set()
+            if point or comma:
+                self.proven.add("point" if point else "comma")
             return point or comma
         if self.decimal is not None or point == comma:
             return comma if self.decimal == "comma" else point

@@ -63,8 +63,8 @@ def _summary(table: Table, name: str, column: Column, user: Ints, gate: Gate) ->
     shares: dict[Any, float] = {}
     for code in np.flatnonzero(counts).tolist():
         value = column.values[code]
-        for part in value if isinstance(value, tuple) else () if value is None else (value,):
-            if gate.shows(table, name, part):
+        for part in value if isinstance(value, tuple) else (value,):
+            if part is not None and gate.shows(table, name, part):
                 shares[part] = shares.get(part, 0.0) + int(counts[code]) / len(column.codes)
     common = sorted(shares.items(), key=lambda pair: (-pair[1], pair[0]))[:COMMON_VALUES]
     quantiles: tuple[float, ...] = ()
