@@ -210,6 +210,10 @@ def test_the_join_is_on_the_key_that_matches(load):
         ("Refunded", "N", "Y"),
         ("event_name", "purchase", "refund"),
         ("Transaction Type", "Sale", "Return"),
+        ("status", "Shipped", "Returned to seller"),
+        ("is_refund", "f", "t"),
+        ("return_qty", 0, 1),
+        ("line_total", 4, -4),
     ],
 )
 def test_returns_under_any_usual_name(load, name, bought, returned):
@@ -220,7 +224,16 @@ def test_returns_under_any_usual_name(load, name, bought, returned):
 
 @pytest.mark.parametrize(
     ("name", "values"),
-    [("discount_amount", [0, 0, -1]), ("amount", [-5, -9, -2]), ("customer_type", ["new", "new", "return"])],
+    [
+        ("discount_amount", [0, 0, -1]),
+        ("amount", [-5, -9, -2]),
+        ("customer_type", ["new", "new", "return"]),
+        ("visit_type", ["new", "return"]),
+        ("sales_rank", [5, 6, -2]),
+        ("helpful_count", [5, 6, -2]),
+        ("price", [5, 6, -1]),
+        ("returned", [1, 1, 1, 1, 0]),
+    ],
 )
 def test_what_only_looks_like_a_return_stays(load, name, values):
     assert not load(LINES.assign(**{name: np.resize(values, len(LINES))})).population.reading.losses
@@ -258,7 +271,19 @@ def test_exact_duplicates_are_dropped_and_counted(load, clean):
 
 
 @pytest.mark.parametrize(
-    "pattern", ["%y%m%d", "%Y%m%d", "%d%m%Y", "%m%d%Y", "%Y%j", "%Y%m%d%H", "%y%m%d%H%M", "%y%m%d%H%M%S"]
+    "pattern",
+    [
+        "%y%m%d",
+        "%Y%m%d",
+        "%d%m%Y",
+        "%m%d%Y",
+        "%Y%j",
+        "%Y%m%d%H",
+        "%y%m%d%H%M",
+        "%y%m%d%H%M%S",
+        "1%y%j",
+        "%y%j",
+    ],
 )
 def test_date_keys_are_dates(load, pattern):
     keys = LINES.timestamp.dt.strftime(pattern)
@@ -270,7 +295,12 @@ def test_date_keys_are_dates(load, pattern):
 
 @pytest.mark.parametrize(
     ("keys", "message"),
-    [([*range(240101, 240129), 240230], "240230 is none"), ([1022024, 2032024], "two ways")],
+    [
+        ([*range(240101, 240129), 240230], "240230 is none"),
+        ([1022024, 2032024], "two ways"),
+        ([240113, 240114, 20240115], "20240115 is none"),
+        ([20240113.0930, 20240114.1745], "fraction"),
+    ],
 )
 def test_doubtful_date_keys_are_refused(load, keys, message):
     with pytest.raises(UserError, match=f"{message}.*--time-format"):
@@ -295,6 +325,7 @@ def test_spark_s_times_follow_the_time_zone(load, tmp_path):
         lambda frame: frame,
         lambda frame: frame.astype({"timestamp": float}),
         lambda frame: frame.to_csv(index=False),
+        lambda frame: frame.assign(timestamp=frame.timestamp.astype(int).astype("M8[s]")),
     ],
 )
 def test_times_that_float32_has_ruined_are_refused(load, again):
@@ -338,3 +369,132 @@ def test_cells_near_the_limit_are_read(load, cell):
     """With a pattern that is quadratic in a cell's length, this would outlast the whole suite."""
     items = [["item_id", "description"], *([f"S{n}", cell[:-1] + f"{n}{cell[-1]}"] for n in range(100))]
     assert len(load(LINES, items).population.item_columns["description"].values) == 101
+
+
+def test_two_stray_quotes_in_a_row_join_no_cells(load):
+    rows = LINES.assign(artist=np.resize(['"Weird', "Al"], len(LINES)))
+    rows = rows.assign(track=np.resize(['Mix 12"', "Song"], len(LINES)), kind="play")
+    text = rows.to_csv(index=False, sep="\t", quoting=3, quotechar="'")
+    assert not load(text, where="kind = 'play'").population.reading.losses
+
+
+def test_hive_s_own_delimiter(load, clean):
+    text = LINES.to_csv(index=False, header=False, sep="\x01")
+    assert contents(load(text, event_header="user,item,time")) == clean
+
+
+def test_a_first_row_of_words_is_no_header(load):
+    text = LINES.assign(timestamp=LINES.timestamp.dt.strftime("%b %d %Y")).to_csv(index=False, header=False)
+    with pytest.raises(UserError, match="no header"):
+        load(text, user_col="0", item_col="1", time_col="2")
+
+
+def test_what_is_spelt_out_is_data_unless_it_is_a_job_s_own(load, clean, tmp_path):
+    parts = {"_old": LINES[:70], "new": LINES[70:], "_temporary": LINES.assign(user_id="ghost")}
+    dataset = load(tuple(saved_at(tmp_path / name / "e.parquet", part) for name, part in parts.items()))
+    assert contents(dataset) == clean
+    assert "1 hidden or temporary" in dataset.population.reading.formats["events"]
+
+
+def test_parquet_text_that_is_not_unicode_is_refused(load, tmp_path):
+    notes = pa.array([b"caf\xe9"] * len(LINES)).view(pa.string())
+    pq.write_table(pa.Table.from_pandas(LINES).append_column("note", notes), tmp_path / "e.parquet")
+    with pytest.raises(UserError, match="UTF8"):
+        load(tmp_path / "e.parquet")
+
+
+def test_ga4_s_days_need_no_flag_though_their_types_differ(load, tmp_path):
+    rows = [
+        {
+            "event_date": f"{time:%Y%m%d}",
+            "event_timestamp": time,
+            "user_pseudo_id": user,
+            "items": [{"item_id": i, "size": [1] if order == 100 else "M"} for i in basket],
+        }
+        for order, user, time, basket in ORDERS
+    ]
+    days = [rows[:1], rows[1:], [rows[0] | {"items": []}]]
+    dataset = load(tuple(records(tmp_path / f"{n}.json", day) for n, day in enumerate(days)))
+    assert units(dataset) == units(load(LINES))
+
+
+def test_a_key_that_is_a_record_only_at_times(load, tmp_path):
+    rows = LINES.to_dict("records")
+    varied = [row | {"p": [{"size": n % 7}, "bare", []][n % 3]} for n, row in enumerate(rows)]
+    columns = load(records(tmp_path / "e.json", varied)).population.histories.event_columns
+    assert (columns["p"].values, columns["p_size"].values) == ([None, "bare"], [None, *range(7)])
+    with pytest.raises(UserError, match="'user_id' holds records"):
+        load(records(tmp_path / "e.json", [*rows, rows[0] | {"user_id": {"id": "u1"}}]))
+
+
+def test_rows_that_differ_in_nested_cells_are_no_duplicates(load, tmp_path):
+    rows = [row | {"params": [{"page": 1}]} for row in LINES.to_dict("records")]
+    rows += [rows[0] | {"params": [{"page": 2}]}] * 2 + [rows[0]]
+    dataset = load(records(tmp_path / "e.json", rows))
+    assert dataset.population.reading.losses == {"exact duplicates of another row": 2}
+
+
+@pytest.mark.parametrize("write", [lambda b: [{"sku": i} for i in b], lambda b: dict.fromkeys(b, 1)])
+def test_baskets_that_cannot_be_split_are_no_ids(load, write):
+    events = BASKETS.assign(item_id=BASKETS.item_id.map(write).map(str))
+    with pytest.raises(UserError, match="holds records"):
+        load(events)
+    assert len(load(events, as_is="baskets").population.user_ids) == 30
+
+
+@pytest.mark.parametrize("write", [";".join, json.dumps, lambda parts: str(tuple(parts))])
+def test_prices_are_split_with_their_items(load, write):
+    prices = BASKETS.item_id.map(lambda basket: write([item[1:] for item in basket]))
+    dataset = load(BASKETS.assign(item_id=BASKETS.item_id.map(write), price=prices))
+    assert contents(dataset) == contents(load(LINES.assign(price=LINES.item_id.str[1:])))
+
+
+def test_a_path_of_codes_is_no_basket(load):
+    paths = ["10|21", "10|22|31", "11", "11|23|32|41"]
+    assert load(LINES.assign(item_id=np.resize(paths, len(LINES)))).population.item_ids == paths
+
+
+def test_a_status_on_an_order_s_first_line_holds_for_the_rest(load):
+    is_first, refunded = ~LINES.duplicated(["user_id", "timestamp"]), LINES.user_id == "u1"
+    status = refunded.map({True: "refunded", False: "paid"}).where(is_first)
+    assert load(LINES.assign(status=status)).population.reading.losses == {
+        "returns or refunds, by status": refunded.sum()
+    }
+    of_lines = load(LINES.assign(status=status.where(refunded))).population.reading
+    assert of_lines.losses["returns or refunds, by status"] == 3
+
+
+def test_a_refunded_amount_marks_only_rows_that_sell_nothing(load):
+    total, refund = (np.resize(cells, len(LINES)) for cells in ([9, 9, 9, 0], [0, 0, 2, 9]))
+    losses = load(LINES.assign(total=total, refund_amount=refund)).population.reading.losses
+    assert losses["returns or refunds, by refund_amount"] == len(LINES) / 4
+
+
+def test_an_items_file_may_describe_only_some_items(load):
+    events = LINES.assign(item_id=np.resize([*[999] * 30, 990, 991, 992], len(LINES)))
+    items = pd.DataFrame({"item_id": [990, 991], "rival_id": [999, 992], "upc": ["1.2E+11", "1.3E+11"]})
+    for described in (items, items[["item_id", "upc"]].assign(item_id=[990, 5])):
+        reading = load(events, described).population.reading
+        assert reading.formats["id column of the items"] == "item_id"
+        assert not any("placeholder" in cause for cause in reading.losses)
+
+
+def test_date_keys_from_before_2006(load):
+    days = LINES.timestamp.dt.floor("D") - pd.to_timedelta(np.resize([7000, 8000], len(LINES)), "D")
+    keys = days.dt.strftime("%y%m%d")
+    assert contents(load(LINES.assign(timestamp=keys))) == contents(load(LINES.assign(timestamp=days)))
+
+
+@pytest.mark.parametrize(
+    ("name", "values", "kind"),
+    [
+        ("topics", ["4,17,9", "3"], "tags"),
+        ("genre_ids", ["12,345", "7"], "tags"),
+        ("weight", ["1,5", "2"], "number"),
+        ("phone", ["555 0100", "555 0101 22"], "text"),
+        ("distance_to_store", [3, 4], "number"),
+    ],
+)
+def test_digits_are_typed_by_form_and_name(load, name, values, kind):
+    items = [["item_id", name], *([f"S{n}", values[n % 2]] for n in range(12))]
+    assert load(LINES, items).population.item_columns[name].kind == kind

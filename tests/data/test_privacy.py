@@ -48,6 +48,7 @@ def planted(seed, group, with_items):
                     "paid": 731_900_001 + 2 * own + 1000 * gift,
                     "note": "thanks" if rng.random() < 0.7 else f"zq{own}{n}5",
                     "extra": {f"zq{own}6": 1} if own < 20 else None,
+                    "gifts": {f"zq{own}9": [{"to": 1}]} if own < 20 else None,
                 }
             )
     people = [
