@@ -98,15 +98,22 @@ def _splitter(texts: list[str]) -> Splitter | None:
     for separator in SEPARATORS:
         if 20 * sum(separator in text for text in texts) <= len(texts):
             continue
-        cells = [parts_of(separator, text) for text in texts]
-        first = {part for cell in cells for part in cell[:1]}
-        later = {part for cell in cells for part in cell[1:]}
-        codes = all(map(LIKE_A_CODE.fullmatch, first | later))
-        mobile = 2 * len(first & later) > len(first | later)
-        ragged = len({*map(len, cells)}) > 2 and first & later  # A path's root is never a later part.
-        if (mobile and (codes or separator != " ")) or (codes and ragged):
+        if _are_baskets([parts_of(separator, text) for text in texts], separator):
             return partial(parts_of, separator)
     return None
+
+
+def _are_baskets(cells: list[list[str]], separator: str) -> bool:
+    first = {part for cell in cells for part in cell[:1]}
+    later = {part for cell in cells for part in cell[1:]}
+    mobile = 2 * len(first & later) > len(first | later)
+    if not all(map(LIKE_A_CODE.fullmatch, first | later)):
+        return mobile and separator != " "
+    # In a large catalogue few codes recur, so the evidence is lengths that vary.
+    lengths = len({*map(len, cells)})
+    if lengths > 2:  # Paths vary too, but share a few roots that are never a later part.
+        return bool(first & later) or 2 * len(first) > len(cells)
+    return mobile or (lengths == 2 and bool(first & later) and 4 * len(later) > len(first))
 
 
 def _lengths(lists: Any) -> Ints:

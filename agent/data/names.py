@@ -61,6 +61,11 @@ def usual(role: str, names: Collection[str]) -> list[str]:
     return []
 
 
+def candidates(role: str, names: Collection[str]) -> list[str]:
+    """As `usual`, but of every tier, the likeliest first."""
+    return [name for tier in USUAL[role] for name in names if plain(name) in tier]
+
+
 def named(wanted: str, names: Collection[str]) -> list[str]:
     """The name itself if it is there, otherwise its other spellings."""
     return [wanted] if wanted in names else [name for name in names if plain(name) == plain(wanted)]

@@ -4,7 +4,7 @@ import numpy as np
 import pyarrow as pa
 
 from agent.data.columns import MISSING, distinct_texts, has_plain_values, id_column
-from agent.data.names import usual
+from agent.data.names import candidates
 from agent.data.read import RawTable
 from certifier.pools import Ints, Mask
 
@@ -39,7 +39,7 @@ def _first_lines(raw: RawTable, keys: dict[str, str], user: Ints) -> Ints:
         for name, column in raw.columns.items()
         if name not in keys.values() and has_plain_values(column.type)
     ]
-    for name in usual("order", others):
+    for name in candidates("order", others):  # Shopify's `Receipt Number` is empty, and its `Name` is not.
         texts, order = distinct_texts(name, raw.columns[name])
         known = np.array([text not in MISSING for text in texts])
         first = np.full(len(texts), -1)

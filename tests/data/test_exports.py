@@ -181,6 +181,7 @@ def test_follow_on_lines_belong_to_their_order(load, order):
     ]
     rows += [["#guest", None, START, "paid", "S1"], ["#guest", None, None, None, "S2"]]
     frame = pd.DataFrame(rows, columns=[order or "x", "Email", "Created at", "status", "Lineitem sku"])
+    frame["Receipt Number"] = None
     dataset = load(frame.sample(frac=1, random_state=0) if order else frame.drop(columns="x"))
     assert units(dataset) == units(load(LINES))
     assert dataset.population.reading.losses == {"rows with no user": 2}
@@ -498,3 +499,11 @@ def test_date_keys_from_before_2006(load):
 def test_digits_are_typed_by_form_and_name(load, name, values, kind):
     items = [["item_id", name], *([f"S{n}", values[n % 2]] for n in range(12))]
     assert load(LINES, items).population.item_columns[name].kind == kind
+
+
+@pytest.mark.parametrize(("catalogue", "most"), [(900, 2), (10**9, 4)])
+def test_baskets_from_a_large_catalogue(load, catalogue, most):
+    rng = random.Random(0)
+    baskets = [[f"P{rng.randrange(catalogue)}" for _ in range(1 + n % most)] for n in range(len(LINES))]
+    written = LINES.assign(item_id=list(map(";".join, baskets)))
+    assert contents(load(written)) == contents(load(LINES.assign(item_id=baskets)))
