@@ -64,12 +64,13 @@ def run(
         event_header, item_header, user_header: Names, with commas between, for a file with no header.
         holdout: `last:N` (the default is `last:5`), `basket`, `after:DATE`, `random` or `random:N`.
         target: Which held-out items count: `all`, `new` or `repeat`.
-        min_gap: The least time between a history and its holdout, such as `12h`.
+        min_gap: The least time between a history and its holdout, such as `12h`, or `0` to cut inside
+            visits. By default, the log's own pause between sittings.
         where: A SQL condition that an event must meet.
         derive: New columns, each as `NAME=SQL`.
         encoding, decimal, time_format, timezone: How text, numbers and times are written.
         numbers, categories: Columns to read as quantities, or as labels, whatever they look like.
-        as_is: Steps of reading to leave out, such as `["returns", "duplicates"]`.
+        as_is: Steps of reading, or safeguards, to leave out, such as `["returns", "clones"]`.
         workers: Threads (one for each core).
         cluster: The address of a Dask scheduler that does the work instead.
         quiet: Show no progress.

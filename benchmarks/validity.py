@@ -33,7 +33,7 @@ def faults(flags):
 
 
 def clocks(flags):
-    print_header("Period", "Scope", "Users", "Pools ignore time", "Default")
+    print_header("Period", "Scope", "Users", "Without contemporaries", "Default")
     scopes = {"all": "True", "5%": "x.user.tag < 2"}
     for days, scope, users in product((28, 7, 1), scopes, (2000, 20_000, 100_000)):
         runs = -(-flags.runs // 3) if users > 20_000 else flags.runs

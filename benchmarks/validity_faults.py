@@ -17,12 +17,13 @@ from benchmarks.simulated_runs import Overfitter, judge, run_loop
 from benchmarks.validity_worlds import rule
 from certifier import pools
 
-NO_TIME = {"certifier.batch.mechanism_pools": lambda order, scope, *_: pools.mechanism_pools(order, scope)}
-NO_MIDNIGHT = {"agent.engine.vault.clock_runs": lambda times, _: pools.clock_runs(times)}
-NO_NEIGHBOURS = {"certifier.batch.fits_neighbours": lambda *_: False}
+NO_CLOCKS = {"agent.tasks.next_items.witnesses.followed": lambda _: ()}
 NO_IMPUTING = {"agent.tasks.next_items.task.NextItems._used_up": lambda *_: None}
 NO_FLOOR = {"agent.tasks.next_items.overlap._floor": lambda *_: 1.0}
-NO_BUDGET = {"certifier.fdr.log_threshold": lambda hypotheses, discoveries, alpha: -math.log(alpha)}
+NO_BUDGET = {
+    "certifier.fdr.log_threshold": lambda hypotheses, discoveries, alpha: -math.log(alpha),
+    "certifier.study.Study._log_weight": lambda *_: 0.0,
+}
 NO_DAMPING = {
     "certifier.betting.DAMPING": 1e-9,
     "certifier.batch.significance_pools": lambda order, scope, _: pools.significance_pools(order, scope),
@@ -69,14 +70,14 @@ def many_nulls(rng, defended, count=100):
     return any_certified(worlds.noise(rng, 1000), codes, NO_BUDGET, defended)
 
 
-def calendar(rng, defended, *, days, users, scope="True", patches=NO_TIME):
+def calendar(rng, defended, *, days, users, scope="True"):
     codes = [rule("items.where(group=x.user.period)", scope)]
-    return any_certified(worlds.clock(rng, users, days), codes, patches, defended)
+    return any_certified(worlds.clock(rng, users, days), codes, NO_CLOCKS, defended)
 
 
 def diluted_calendar(rng, defended):
     codes = [rule("items.where(group=x.user.period if x.user.tag < 4 else x.user.decoy)")]
-    return any_certified(worlds.clock(rng, 20_000, 1), codes, NO_NEIGHBOURS, defended)
+    return any_certified(worlds.clock(rng, 20_000, 1), codes, NO_CLOCKS, defended)
 
 
 def not_seen_yet(rng, defended, *, repeats):
@@ -132,12 +133,12 @@ FAULTS = {
     "A real lift of 2.4 is missed": ("betting", modest_lift),
     "A proposer overfits the feedback": ("sealed banks", feedback),
     "100 false rules at once": ("e-BH", many_nulls),
-    "A monthly calendar passes as a mechanism": ("pools in time", partial(calendar, days=28, users=2000)),
+    "A monthly calendar passes as a mechanism": ("contemporaries", partial(calendar, days=28, users=2000)),
     "So does a daily one": (
-        "runs end at midnight",
-        partial(calendar, days=1, users=2500, patches=NO_MIDNIGHT),
+        "contemporaries",
+        partial(calendar, days=1, users=2500),
     ),
-    "So does one that a tenth of the sets follow": ("neighbours' outcomes", diluted_calendar),
+    "So does one that a tenth of the sets follow": ("contemporaries", diluted_calendar),
     **{
         f"Popular minus seen, {share:.0%} repeats": (
             "seen items imputed",

@@ -2,10 +2,11 @@
 
 import numpy as np
 
-from agent.data.arrays import DAY, Column, Histories, Outcomes, distinct
+from agent.data.arrays import Column, Histories, Outcomes, distinct
 from agent.data.dataset import Dataset, Population
 from agent.data.privacy import Gate
 from agent.data.reading import Reading
+from certifier.clocks import DAY
 
 YEAR = 364 * DAY
 TAGS = 40

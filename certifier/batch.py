@@ -1,11 +1,22 @@
-"""One hypothesis on one batch of units: the bets of both tests."""
+"""One hypothesis on one batch of units: the bets of each test."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
 
 from certifier.betting import Bets, PoolScore, place_bets
-from certifier.overlap import fits_neighbours
-from certifier.pools import Ints, Mask, mechanism_pools, significance_pools
+from certifier.clocks import Clocks, cells
+from certifier.pools import Floats, Ints, Mask, clock_pools, mechanism_pools, significance_pools
+
+RATED_UNITS = 8192
+
+
+class BatchBets(NamedTuple):
+    significance: Bets
+    mechanism: Bets
+    clock: Bets | None = None
+    """Against contemporaries, if the hypothesis follows a clock."""
 
 
 @dataclass(frozen=True)
@@ -20,23 +31,23 @@ class Batch:
     within: PoolScore
     """Scores pools of in-scope units."""
     times: Ints | None = None
-    runs: Ints | None = None
-    """From `clock_runs`."""
+    """As `certifier.clocks` counts them."""
     strata: Ints | None = None
 
-    def bets(self, follows_clock: bool) -> tuple[Bets, Bets]:
-        """Those of the significance test, and of the mechanism test."""
-        significance = place_bets(significance_pools(self.order, self.in_scope, self.strata), self.across)
-        return significance, self._mechanism(self.runs) if follows_clock else self._wide
+    def bets(self, clocks: Clocks = ()) -> BatchBets:
+        order, scope, times = self.order, self.in_scope, self.times
+        cell = cells(times, clocks) if clocks and times is not None else None
+        return BatchBets(
+            place_bets(significance_pools(order, scope, self.strata), self.across),
+            place_bets(mechanism_pools(order, scope, times, cell), self.within),
+            None if cell is None else place_bets(clock_pools(order, scope, cell, times), self.across),
+        )
 
-    def shows_clock(self) -> bool:
-        """Whether these outcomes reveal a calendar that ordinary pools are too wide to cancel."""
-        scope = self.order[self.in_scope[self.order]]
-        return self.times is not None and fits_neighbours(scope, self.times, self.within, self._wide)
-
-    @cached_property
-    def _wide(self) -> Bets:
-        return self._mechanism(None)
-
-    def _mechanism(self, runs: Ints | None) -> Bets:
-        return place_bets(mechanism_pools(self.order, self.in_scope, self.times, runs), self.within)
+    def rates(self, clocks: Clocks) -> Floats:
+        """For `clocks.followed`, from this batch's own outcomes."""
+        assert self.times is not None
+        rated, rates = np.zeros(len(self.order), bool), np.full(len(self.order), np.nan)
+        rated[self.order[self.in_scope[self.order]][:RATED_UNITS]] = True
+        bets = place_bets(clock_pools(self.order, rated, cells(self.times, clocks)), self.across)
+        rates[bets.unit] = bets.others
+        return rates

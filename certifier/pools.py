@@ -17,8 +17,8 @@ Floats = NDArray[np.float64]
 SIGNIFICANCE_POOL = (128, 1024)
 SIGNIFICANCE_SCORES = 1 << 19
 """Large pools help a rare scope. Once bets are plentiful, pools shrink to keep near this many scores."""
-MECHANISM_POOL = (8, 64)
-CLOCK_RUN = 8
+MECHANISM_POOL = (16, 64)
+CLOCK_POOL = 16
 BATCH_SCORES = 1 << 17
 
 
@@ -41,57 +41,47 @@ def sorted_by(labels: Ints) -> Ints:
     return np.sort(labels.astype(np.int64) << 32 | np.arange(len(labels))) & 0xFFFFFFFF
 
 
-def in_time_order(units: Ints, times: NDArray[Any]) -> Ints:
-    """`units` sorted by time. Ties keep their order."""
-    times = times[units]
-    small = times.dtype.kind == "i" and not (times >> 31).any()
-    return units[sorted_by(times) if small else np.argsort(times, kind="stable")]
+def ordered_by(units: Ints, keys: Ints) -> Ints:
+    """`units` sorted by their keys. Ties keep their order."""
+    keys = keys[units]
+    return units[np.argsort(keys, kind="stable") if (keys.astype(np.int64) >> 31).any() else sorted_by(keys)]
 
 
 def significance_pools(order: Ints, in_scope: Mask, strata: Ints | None = None) -> Iterator[Pools]:
     """Random pools of all units, never across strata. `order` is a random permutation."""
     size = int(np.clip(SIGNIFICANCE_SCORES // max(in_scope.sum(), 1), *SIGNIFICANCE_POOL))
-    if strata is None:
-        strata = np.zeros(len(order), np.int64)
-    order = order[sorted_by(strata[order])]
-    pool = np.empty(len(order), np.int64)
-    start = 0
-    for count in np.bincount(strata).tolist():
-        pool[order[start : start + count]] = start + _even_cut(count, -(-count // size))
-        start += count
-    return _grouped(order, pool, in_scope)
+    return _grouped(order, _cut(order, np.zeros_like(order) if strata is None else strata, size), in_scope)
 
 
 def mechanism_pools(
-    order: Ints, in_scope: Mask, times: NDArray[Any] | None = None, runs: Ints | None = None
+    order: Ints, in_scope: Mask, times: Ints | None = None, cells: Ints | None = None
 ) -> Iterator[Pools]:
-    """Pools of in-scope contemporaries. A rule that follows the clock gets the `runs` of `clock_runs`."""
+    """Pools of in-scope units that are close in time, or first of all in their clocks' `cells`."""
     order = order[in_scope[order]]
-    if runs is not None:
-        return _grouped(order, runs, in_scope)
-    by_time, size = order, MECHANISM_POOL[1]
-    if times is not None:
-        by_time = in_time_order(order, times)
-        size = int(np.clip(len(order) // 16, *MECHANISM_POOL))
+    lined_up, size = order if times is None else ordered_by(order, times), MECHANISM_POOL[1]
+    if cells is not None:
+        lined_up, size = ordered_by(lined_up, cells), int(np.clip(len(order) // 16, *MECHANISM_POOL))
     pool = np.empty(len(in_scope), np.int64)
-    pool[by_time] = _even_cut(len(order), max(len(order) // size, 1))
+    pool[lined_up] = np.arange(len(order)) * max(len(order) // size, 1) // max(len(order), 1)
     return _grouped(order, pool, in_scope)
 
 
-def clock_runs(times: NDArray[Any], periods: NDArray[Any] | None = None) -> Ints:
-    """Label runs of a few units that are adjacent in time. No run crosses from one period to the next."""
-    position = np.arange(len(times))
-    order = in_time_order(position, times)
-    if periods is not None:
-        ordered = periods[order]
-        position = position - np.searchsorted(ordered, ordered)
-    runs = np.empty(len(times), np.int64)
-    runs[order] = np.cumsum(position % CLOCK_RUN == 0)
-    return runs
+def clock_pools(order: Ints, in_scope: Mask, cells: Ints, times: Ints | None = None) -> Iterator[Pools]:
+    """Pools of contemporaries, in scope or not. A large cell is cut by `times`, or else at random."""
+    lined_up = order if times is None else ordered_by(order, times)
+    return _grouped(order, _cut(lined_up, cells, CLOCK_POOL), in_scope)
 
 
-def _even_cut(count: int, pools: int) -> Ints:
-    return np.arange(count) * pools // max(count, 1)
+def _cut(lined_up: Ints, groups: Ints, most: int) -> Ints:
+    """Each unit's pool, when each group is cut evenly, along `lined_up`, into pools of at most `most`."""
+    lined_up = ordered_by(lined_up, groups)
+    ordered = groups[lined_up]
+    starts = np.flatnonzero(np.diff(ordered, prepend=ordered[:1] - 1))
+    counts = np.diff(starts, append=len(ordered))
+    start, count = np.repeat(starts, counts), np.repeat(counts, counts)
+    pool = np.empty(len(groups), np.int64)
+    pool[lined_up] = start + (np.arange(len(ordered)) - start) * -(-count // most) // count
+    return pool
 
 
 def _grouped(order: Ints, pool: Ints, in_scope: Mask) -> Iterator[Pools]:

@@ -10,10 +10,16 @@ from numpy.typing import ArrayLike, NDArray
 
 from certifier import overlap
 from certifier.batch import Batch
-from certifier.pools import Ints, Pools, clock_runs, shuffled
+from certifier.clocks import DAY, Clocks, followed, is_season
+from certifier.pools import Ints, Pools, shuffled
 from certifier.scores import Score, checked, require_count, require_level, scope_indexes
 from certifier.study import Study
-from certifier.verdict import CERTIFICATES, Trial, claim_for
+from certifier.verdict import CERTIFICATES, Test, Trial, claim_for
+from certifier.wealth import UNAIMED, Wealth
+
+OPEN_ENDED_UNAIMED = 0.5
+"""With no horizon, the aimed capital is spent on the first batch, so more is kept for later ones."""
+UNITS_A_DAY = 8
 
 
 @dataclass(frozen=True)
@@ -33,7 +39,7 @@ class Result:
     diversity: float | None
     """0 if all units make one prediction, near 1 if the predictions barely overlap."""
     log_e_sig: float
-    """An e-value, in logs. It may have fallen back under 1/α since it reached it and certified."""
+    """An e-value, in logs."""
     log_e_mech: float
 
     @property
@@ -49,8 +55,7 @@ class Certifier:
         alpha: The chance of ever certifying under the null.
         min_lift: The least estimated lift that may be certified.
         bound: The largest possible score.
-        horizon: How many in-scope units you expect in all; by default, the first batch's. It only tunes
-            the stakes.
+        horizon: How many in-scope units you expect in all. It only tunes the stakes, but saves many units.
         floor: A lift that a known artefact would give alone. Both tests must beat it.
         seed: Fixes the pools. Choose it before you look.
     """
@@ -74,6 +79,7 @@ class Certifier:
         self._bound, self._horizon, self._floor, self._seed = bound, horizon, floor, seed
         self._study = Study(1, alpha, min_lift)
         self._diversity: float | None = None
+        self._clocks: Clocks = ()
         self._units = self._support = 0
 
     def add(
@@ -93,7 +99,7 @@ class Certifier:
                 callable `score(rows, cols)` that is asked for small blocks.
             units: The number of units, if `score` is a callable.
             in_scope: A boolean mask or a list of indexes. By default, all units.
-            times: One for each unit. The mechanism test then compares contemporaries only.
+            times: One for each unit. A hypothesis that follows a clock must then beat contemporaries.
             strata: One for each unit. The significance test then compares within a stratum only.
             ruled_out: Like `score`, and true where unit i could not have had outcome j. Such a score
                 counts as the mean of the other in-scope units' scores on that outcome.
@@ -109,37 +115,42 @@ class Certifier:
             scores = partial(_imputing, scores, checked(ruled_out, count)[0])
         scope = np.zeros(count, bool)
         scope[scope_indexes(in_scope, count)] = True
-        time_ranks, stratum = _ranks("times", times, count), _ranks("strata", strata, count)
+        clock_times, stratum = _clock_times(times, count), _ranks("strata", strata, count)
         self._units += count
         self._support += int(scope.sum())
-        if not scope.any():
+        if not scope.any() or any(trial.certified for trial in self._study.trials):
             return self._result()
 
-        study, order = self._study, shuffled(count, self._seed + self._units)
-        profiled, neighbours = overlap.units_to_profile(order[scope[order]], time_ranks, self._seed)
-        probes = np.union1d(profiled, order[: overlap.PROFILED_UNITS])
-        profiles, weights = scores(profiled, probes), np.ones(len(probes))
-        by_pool = partial(_pool_by_pool, scores, self._bound)
-        runs = None if time_ranks is None else clock_runs(time_ranks, _periods(np.asarray(times), time_ranks))
-        batch = Batch(order, scope, by_pool, by_pool, time_ranks, runs, stratum)
-        bets = batch.bets(
-            runs is not None and (overlap.follows_clock(profiles, weights, neighbours) or batch.shows_clock())
+        order, by_pool = (
+            shuffled(count, self._seed + self._units),
+            partial(_pool_by_pool, scores, self._bound),
         )
-        if not study.trials:
-            # A bet's variance says nothing of who got which outcome, so the batch may tune its own stakes.
-            self._diversity, horizon = overlap.diversity(profiles, weights), self._horizon or len(bets[0].e)
-            study.trials.append(Trial(claim_for(self._diversity)))
-            study.trials[0].plan(bets, horizon, study.log_threshold(), (self._floor, self._floor))
-        study.trials[0].coverage = self._support / self._units
-        study.bet([(study.trials[0], bets)], count)
+        batch = Batch(order, scope, by_pool, by_pool, clock_times, stratum)
+        if not self._study.trials:
+            self._begin(scores, batch)
+        [trial] = self._study.trials
+        trial.coverage = self._support / self._units
+        if clock_times is not None and not (trial.claim == "glocal" and is_season(clock_times, scope)):
+            self._clocks = followed(batch.rates, self._clocks)
+        units_left = max((self._horizon or 0) - self._support, 0) / trial.coverage
+        self._study.bet([(trial, batch.bets(self._clocks))], count, units_left)
         return self._result()
+
+    def _begin(self, scores: Score, batch: Batch) -> None:
+        profiled = batch.order[batch.in_scope[batch.order]][: overlap.PROFILED_UNITS]
+        probes = np.union1d(profiled, batch.order[: overlap.PROFILED_UNITS])
+        self._diversity = overlap.diversity(scores(profiled, probes), np.ones(len(probes)))
+        test = Test(Wealth.fresh(UNAIMED if self._horizon else OPEN_ENDED_UNAIMED), floor=self._floor)
+        self._study.trials.append(Trial(claim_for(self._diversity), 0, test, test, share=1))
 
     def _result(self) -> Result:
         [trial] = self._study.trials or [Trial()]
-        reason, lift = trial.why(self._study.min_lift, self._study.log_threshold()).words(), trial.lift
-        logs = trial.significance.wealth.log_e, trial.mechanism.wealth.log_e
+        reason, lift = (
+            trial.why(self._study.min_lift, self._study.log_threshold()).words(),
+            trial.headline.lift,
+        )
         return Result(
-            trial.verdict, reason, self._support, lift.estimate, lift.interval, self._diversity, *logs
+            trial.verdict, reason, self._support, lift.estimate, lift.interval, self._diversity, *trial.log_e
         )
 
 
@@ -168,7 +179,8 @@ def certify(
     Returns:
         The verdict, with the lift and the evidence.
     """
-    certifier = Certifier(alpha=alpha, min_lift=min_lift, bound=bound, floor=floor, seed=seed)
+    # Any horizon that the batch reaches says that no other will follow.
+    certifier = Certifier(alpha=alpha, min_lift=min_lift, bound=bound, horizon=1, floor=floor, seed=seed)
     return certifier.add(
         score, units=units, in_scope=in_scope, times=times, strata=strata, ruled_out=ruled_out
     )
@@ -185,11 +197,15 @@ def _pool_by_pool(score: Score, bound: float, pools: Pools) -> NDArray[Any]:
     return matrix if bound == 1 else matrix / bound
 
 
-def _periods(times: NDArray[Any], ranks: Ints) -> NDArray[Any] | None:
-    """What a run of contemporaries must not straddle: two days, or two values of a coarse clock."""
-    if 2 * ranks.max() < len(ranks):
+def _clock_times(times: ArrayLike | None, count: int) -> Ints | None:
+    """Without a calendar, each value of a coarse clock, or each few units of a fine one, stands for a day."""
+    ranks = _ranks("times", times, count)
+    if ranks is None or not count:
         return ranks
-    return times.astype("M8[D]") if times.dtype.kind == "M" else None
+    if (array := np.asarray(times)).dtype.kind == "M":
+        return array.astype("M8[us]").astype(np.int64)
+    day, place = np.divmod(ranks, 1 if 2 * ranks.max() < count else UNITS_A_DAY)
+    return day * DAY + place
 
 
 def _ranks(name: str, values: ArrayLike | None, count: int) -> Ints | None:

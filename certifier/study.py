@@ -1,16 +1,27 @@
 """The method: how the bets of many hypotheses, batch after batch, become verdicts under online e-BH."""
 
+import math
 from dataclasses import dataclass, field
 
+import numpy as np
+
 from certifier import fdr
-from certifier.betting import Bets
+from certifier.batch import BatchBets
 from certifier.reasons import Reason
-from certifier.verdict import Trial
+from certifier.verdict import Aim, Trial
 
 PATIENCE = 40_000
 SLACK = 1.5
 """After PATIENCE units, a hypothesis is set aside if its log-evidence is SLACK behind the straight line
 that would reach the threshold at the last one. Stopping never harms validity."""
+EVEN_SHARE = 0.2
+"""The part of α that goes evenly to the budget's places, since promise can mislead."""
+HELD_BACK = 0.5
+"""The part of α that a large budget keeps for the last bank, when promise is best known."""
+PRIOR = 0.05
+"""The chance that a hypothesis is true, before any data. It only steers the shares."""
+PACE = 0.25
+"""What a sure hypothesis takes of the free α while others are still to come."""
 
 
 @dataclass
@@ -23,22 +34,64 @@ class Study:
     trials: list[Trial] = field(default_factory=list)
 
     def log_threshold(self, more: int = 1) -> float:
-        """What each certificate needs, if there were `more` of them than there are."""
-        count = sum(trial.certified_at is not None for trial in self.trials) + more
+        """What a certificate with an even share needs, if there were `more` of them than there are."""
+        count = sum(trial.certified for trial in self.trials) + more
         return fdr.log_threshold(self.budget, min(max(count, 1), self.budget), self.alpha)
 
-    def bet(self, results: list[tuple[Trial, tuple[Bets, Bets]]], units: int, units_left: int = 0) -> None:
+    def log_target(self, trial: Trial) -> float:
+        """What this trial needs. However large its share, that is enough to stand alone."""
+        return max(self.log_threshold() - self._log_weight(trial), -math.log(self.alpha))
+
+    def fund(self, places_left: int, last: bool) -> None:
+        """Share out α before a bank opens: to new trials, or before the `last` bank to all undecided ones."""
+        waiting = [
+            t for t in self.trials if t.verdict == "undecided" and not t.stopped and (last or not t.share)
+        ]
+        even = EVEN_SHARE / self.budget
+        for trial in waiting:
+            trial.share = trial.share or even
+        chances = [_chance(trial) for trial in waiting]
+        free = 1 - sum(trial.share for trial in self.trials)
+        if not last:
+            free -= HELD_BACK * (1 - self.budget**-0.5) + even * places_left
+            free *= 1 - (1 - PACE) ** sum(chances) if places_left else 1
+        # A share over 1/k would lower no target. What one trial cannot use goes to the less promising.
+        most = 1 / (sum(trial.certified for trial in self.trials) + 1)
+        chances_left = np.cumsum(sorted(chances))[::-1].tolist()
+        ranked = sorted(zip(chances, waiting, strict=True), key=lambda pair: -pair[0])
+        for (chance, trial), left in zip(ranked, chances_left, strict=True):
+            share = max(min(free * chance / left, most - trial.share), 0)
+            trial.fund(share)
+            free -= share
+
+    def bet(self, results: list[tuple[Trial, BatchBets]], units: int, units_left: float = 0) -> None:
         """Take each trial's bets on one batch of `units`, and certify what the evidence then allows."""
-        log_target = self.log_threshold()
         for trial, bets in results:
-            trial.take(bets, self.min_lift, log_target)
-        evidence = [trial.log_evidence(self.min_lift) for trial in self.trials]
-        for position in fdr.discoveries(evidence, self.budget, self.alpha):
-            trial = self.trials[position]
-            trial.certified_at = evidence[position]
-            trial.verdict, trial.reason = trial.claim, Reason(trial.claim)
+            trial.take(bets, self.min_lift, Aim(self.log_target(trial), units, units_left))
+        chosen = set(fdr.discoveries(list(map(self._log_evidence, self.trials)), self.budget, self.alpha))
+        for position, trial in enumerate(self.trials):
+            if position in chosen:
+                trial.verdict, trial.reason = trial.claim, Reason(trial.claim)
+            elif trial.certified:  # More units have brought its lift, or that of another, under `min_lift`.
+                trial.verdict, trial.reason = "undecided", None
         for trial, _ in results:
             trial.units_met += units
+
+    def set_aside(self, trials: list[Trial], units_left: int) -> None:
+        for trial in trials:
             if trial.verdict == "undecided" and trial.units_met >= PATIENCE and units_left:
-                due = self.log_threshold() * trial.units_met / (trial.units_met + units_left)
-                trial.stopped = min(test.wealth.log_evidence for test in trial.required) < due - SLACK
+                due = self.log_target(trial) * trial.units_met / (trial.units_met + units_left)
+                trial.stopped = min(test.wealth.log_e for test in trial.required) < due - SLACK
+
+    def _log_weight(self, trial: Trial) -> float:
+        return math.log(trial.share * self.budget) if trial.share else -math.inf
+
+    def _log_evidence(self, trial: Trial) -> float:
+        evidence = trial.log_evidence(self.min_lift)
+        return evidence + self._log_weight(trial) if evidence >= -math.log(self.alpha) else -math.inf
+
+
+def _chance(trial: Trial) -> float:
+    """That the hypothesis is true, by what has been opened."""
+    log_odds = min(test.log_promise for test in trial.required) + math.log(PRIOR / (1 - PRIOR))
+    return 1 / (1 + math.exp(min(-log_odds, 50)))

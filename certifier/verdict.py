@@ -1,14 +1,18 @@
-"""From the two tests of one hypothesis to its evidence, or to the reason for dropping it."""
+"""From the tests of one hypothesis to its evidence, or to the reason for dropping it."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from typing import Literal, get_args
+from typing import Literal, NamedTuple, get_args
 
-from certifier.betting import Bets, Wealth
+import numpy as np
+
+from certifier.batch import BatchBets
+from certifier.betting import Bets
 from certifier.lift import Lift
 from certifier.overlap import CONSTANT_DIVERSITY
 from certifier.reasons import Reason
+from certifier.wealth import MAX_STAKE, Wealth, log_growth
 
 Claim = Literal["glocal", "unit-specific"]
 Verdict = Literal[Claim, "global-prevalence", "reject", "undecided", "duplicate", "invalid"]
@@ -16,6 +20,10 @@ CERTIFICATES = get_args(Claim)
 FEW_HITS = 10
 PRECISE = 1.2
 """A certificate stops refining its lift once the interval's ends are within this ratio."""
+BORDERLINE_ERRORS = 3.5
+"""The size, in standard errors, of an effect that a run can only just certify."""
+MAX_SAMPLE_PROMISE = math.log(100)
+"""A proposer has seen the sample, so a great success on it is not believed."""
 
 
 def claim_for(diversity: float | None) -> Claim:
@@ -23,41 +31,60 @@ def claim_for(diversity: float | None) -> Claim:
     return "glocal" if diversity is not None and diversity <= CONSTANT_DIVERSITY else "unit-specific"
 
 
+class Aim(NamedTuple):
+    """The log-wealth to reach, within this batch of `units` and the `units_left` after it."""
+
+    log_target: float
+    units: int
+    units_left: float
+
+
 @dataclass(frozen=True)
 class Test:
     """The record of one test: its wealth and both estimates of its lift."""
 
-    wealth: Wealth = field(default_factory=Wealth.even)
+    wealth: Wealth = field(default_factory=Wealth.fresh)
     lift: Lift = field(default_factory=Lift)
     weighted: Lift = field(default_factory=Lift)
     """Rows weighted as the bet weighs them, so that large sets do not drown small, sharp ones."""
     floor: float = 1.0
     """A lift that a known artefact would give alone. Lifts are judged against it."""
+    unit_variance: float = 0.0
+    """The variance of the bets, for each unit met, on a sample."""
+    borderline_stake: float = 0.0
+    """The best stake if the effect is one that the sealed units can only just show."""
+    log_promise: float = 0.0
+    """That stake's log-growth on all that has been opened: the odds of such an effect against none."""
 
-    def after(self, bets: Bets, log_target: float | None) -> "Test":
-        """With no target, the lift is refined and nothing is bet."""
-        return replace(
-            self,
-            wealth=self.wealth if log_target is None else self.wealth.after(bets.e, log_target),
-            lift=self.lift + Lift.of(bets.own, bets.others),
-            weighted=self.weighted + Lift.of(bets.own, bets.others, bets.weight),
-        )
+    @classmethod
+    def planned(cls, sample: Bets, units: int, units_left: int, floor: float) -> "Test":
+        variance = float(sample.variance.sum()) / units
+        stake = min(BORDERLINE_ERRORS / math.sqrt(variance * units_left), MAX_STAKE) if variance else 0.0
+        promise = min(float(log_growth(sample.gain, np.array([stake]))[0]), MAX_SAMPLE_PROMISE)
+        return cls(floor=floor, unit_variance=variance, borderline_stake=stake, log_promise=promise)
+
+    def refined(self, bets: Bets) -> "Test":
+        lift, weighted = Lift.of(bets.own, bets.others), Lift.of(bets.own, bets.others, bets.weight)
+        return replace(self, lift=self.lift + lift, weighted=self.weighted + weighted)
+
+    def after(self, bets: Bets, aim: Aim) -> "Test":
+        later = aim.units_left * max(self.unit_variance, float(bets.variance.sum()) / aim.units)
+        promise = self.log_promise + float(log_growth(bets.gain, np.array([self.borderline_stake]))[0])
+        return replace(self, wealth=self.wealth.after(bets, aim.log_target, later), log_promise=promise)
 
     def surely_under(self, min_lift: float) -> bool:
-        return max(self.lift.interval[1], self.weighted.interval[1]) < min_lift * self.floor
+        return self.lift.interval[1] < min_lift * self.floor
 
     def reaches(self, min_lift: float) -> bool:
-        if self.lift.own <= self.lift.others:  # The lift that is reported must at least point the right way.
-            return False
-        return any((lift.estimate or 0) >= min_lift * self.floor for lift in (self.lift, self.weighted))
+        return self.lift.own > self.lift.others and (self.lift.estimate or 0) >= min_lift * self.floor
 
     def log_evidence(self, min_lift: float) -> float:
         if not self.reaches(min_lift):
             return -math.inf
         if self.floor == 1:
-            return self.wealth.log_evidence
+            return self.wealth.log_e
         # Wealth only refutes a lift of 1. A higher floor must be refuted too, and to the same standard.
-        return min(self.wealth.log_evidence, self.lift.log_ratio_over(self.floor))
+        return min(self.wealth.log_e, self.lift.log_ratio_over(self.floor))
 
 
 @dataclass
@@ -68,48 +95,77 @@ class Trial:
     coverage: float = 0
     significance: Test = field(default_factory=Test)
     mechanism: Test = field(default_factory=Test)
+    clock: Test | None = None
+    """The significance test once more, among contemporaries."""
+    share: float = 0.0
+    """Its share of α."""
     verdict: Verdict = "undecided"
     reason: Reason | None = None
     """Set with any verdict but `undecided`."""
-    certified_at: float | None = None
-    """The log-evidence that earned its certificate."""
     units_met: int = 0
     stopped: bool = False
 
-    def plan(self, sample: Sequence[Bets], units: float, log_target: float, floors: Sequence[float]) -> None:
-        """Fix the stakes, for `units` in-scope units whose bets vary as those of `sample` do."""
-        counts = (units * len(bets.e) / max(len(sample[0].e), 1) for bets in sample)
-        self.significance, self.mechanism = (
-            Test(Wealth.planned(bets.variance, count, log_target), floor=floor)
-            for bets, count, floor in zip(sample, counts, floors, strict=True)
-        )
+    def plan(self, sample: BatchBets, units: int, units_left: int, floors: tuple[float, float]) -> None:
+        """Learn from the bets on a sample of opened `units`, before any that counts."""
+        self.significance = Test.planned(sample.significance, units, units_left, floors[0])
+        self.mechanism = Test.planned(sample.mechanism, units, units_left, floors[1])
+        self.clock = Test.planned(sample.clock, units, units_left, floors[0]) if sample.clock else None
 
     @property
     def required(self) -> tuple[Test, ...]:
-        return (self.significance,) if self.claim == "glocal" else (self.significance, self.mechanism)
+        tests = (self.significance, self.clock, None if self.claim == "glocal" else self.mechanism)
+        return tuple(filter(None, tests))
 
     @property
-    def lift(self) -> Lift:
-        return self.required[-1].lift
+    def headline(self) -> Test:
+        """The claim's own test, or the one among contemporaries if its lift is lower."""
+        own, clock = self.significance if self.claim == "glocal" else self.mechanism, self.clock
+        lower = clock and clock.lift.estimate is not None and clock.lift.estimate < (own.lift.estimate or 0)
+        return clock if clock and lower else own
+
+    @property
+    def log_e(self) -> tuple[float, float]:
+        """Of significance, which must hold among contemporaries too, and of the mechanism."""
+        among_all = self.significance
+        return min(
+            among_all.wealth.log_e, (self.clock or among_all).wealth.log_e
+        ), self.mechanism.wealth.log_e
+
+    @property
+    def certified(self) -> bool:
+        return self.verdict in CERTIFICATES
 
     @property
     def needs_data(self) -> bool:
-        low, high = self.lift.interval
-        refining = self.certified_at is not None and high > PRECISE * low
-        return not self.stopped and (self.verdict == "undecided" or refining)
+        low, high = self.headline.lift.interval
+        return not self.stopped and (self.verdict == "undecided" or (self.certified and high > PRECISE * low))
 
-    def take(self, bets: tuple[Bets, Bets], min_lift: float, log_target: float | None) -> None:
-        """Bet while undecided, and settle if a required lift is surely too small."""
-        undecided = self.verdict == "undecided"
-        self.significance = self.significance.after(bets[0], log_target if undecided else None)
-        self.mechanism = self.mechanism.after(bets[1], log_target if undecided else None)
-        if undecided and (dropped := self._dropped(min_lift)):
+    def fund(self, share: float) -> None:
+        if self.share and share:
+            self._update(lambda test, _: replace(test, wealth=test.wealth.topped_up(share / self.share)))
+        self.share += share
+
+    def take(self, bets: BatchBets, min_lift: float, aim: Aim | None = None) -> None:
+        """Refine the lifts. While undecided, bet, and settle if a required lift is surely too small."""
+        if bets.clock and not self.clock:
+            self.clock = self.significance
+        self._update(lambda test, n: test.refined(bets[n] or bets.significance))
+        if self.verdict != "undecided":
+            return
+        if aim:
+            self._update(lambda test, n: test.after(bets[n] or bets.significance, aim))
+        if dropped := self._dropped(min_lift):
             self.verdict, self.reason = dropped
 
     def log_evidence(self, min_lift: float) -> float:
-        if self.verdict != "undecided":
-            return -math.inf if self.certified_at is None else self.certified_at
+        if not (self.certified or self.verdict == "undecided"):
+            return -math.inf
         return min(test.log_evidence(min_lift) for test in self.required)
+
+    def _update(self, change: Callable[[Test, int], Test]) -> None:
+        """`change` gets each test, with its place in `BatchBets`."""
+        self.significance, self.mechanism = change(self.significance, 0), change(self.mechanism, 1)
+        self.clock = self.clock and change(self.clock, 2)
 
     def _dropped(self, min_lift: float) -> tuple[Verdict, Reason] | None:
         constant, significance = self.claim == "glocal", self.significance
@@ -120,18 +176,24 @@ class Trial:
             code = "under_floor" if (significance.lift.estimate or 0) >= min_lift else "no_lift"
             reason = Reason(code, {"min_lift": min_lift, "floor": significance.floor})
             return "global-prevalence" if constant else "reject", reason
+        if self.clock and self.clock.surely_under(min_lift):
+            return "global-prevalence" if constant else "reject", Reason("clock", {"min_lift": min_lift})
         if not constant and self.mechanism.surely_under(min_lift):
             code = "confound" if significance.lift.interval[0] > 1 else "no_mechanism"
             return "reject", Reason(code, {"min_lift": min_lift})
         return None
 
     def why(self, min_lift: float, log_target: float) -> Reason:
-        lift = self.significance.lift
-        passed = [test.log_evidence(min_lift) >= log_target for test in self.required]
+        lift, personal = self.significance.lift, self.claim != "glocal"
+        among_all, in_scope, in_time = (
+            test.log_evidence(min_lift) >= log_target
+            for test in (self.significance, self.mechanism, self.clock or self.significance)
+        )
         causes = {
             "empty_scope": not lift.units,
-            "only_significance": len(passed) > 1 and passed[0],
-            "only_mechanism": len(passed) > 1 and passed[1],
+            "maybe_clock": among_all and not in_time,
+            "only_significance": personal and among_all and not in_scope,
+            "only_mechanism": personal and in_scope and not among_all,
             "few_hits": lift.hits < FEW_HITS,
             "weak_effect": not all(test.reaches(min_lift) for test in self.required),
         }

@@ -3,10 +3,12 @@
 import math
 from typing import Any
 
+from agent.data.limits import MIN_USERS
 from agent.data.profile import ColumnSummary
+from agent.data.reading import SAFEGUARDS
 from agent.engine.executor import Threads
 from agent.engine.findings.analyst import Analyst
-from agent.engine.ledger import MIN_USERS, plan_schedule
+from agent.engine.ledger import plan_schedule
 from agent.engine.options import RunOptions
 from agent.engine.vault import Vault
 from agent.log.events import Settings
@@ -40,10 +42,12 @@ def describe(**flags: Any) -> str:
         *(f"  {line}" for line in population.reading.account()),
         "",
     ]
+    if acted := population.reading.safeguards:
+        lines += ["Safeguards", *(f"  {reason.words(SAFEGUARDS)}" for reason in acted), ""]
     if users < MIN_USERS:
         return printable("\n".join([*lines, f"A run needs at least {MIN_USERS} users."]))
     vault, threads = Vault(dataset, plan_schedule(users, settings.rounds)), Threads()
-    task = vault.task(Interpreter.local(progress), data.holdout, settings.seed)
+    task = vault.task(Interpreter.local(progress), data, settings.seed)
     tools = Analyst(vault, task, threads)
     columns = [*map(_column, task.profile.columns)] or ["  none; --items and --users add them"]
     lines += ["Columns", *columns, "", *_plan(vault, task, settings), ""]

@@ -3,9 +3,9 @@
 from argparse import ArgumentParser
 from typing import Any, get_args
 
-from agent.data.steps import ReadingStep
+from agent.data.steps import Step
 
-STEPS = get_args(ReadingStep)
+STEPS = get_args(Step)
 
 
 def _group(parser: ArgumentParser, title: str, about: str) -> Any:
@@ -58,13 +58,17 @@ def add_data_flags(parser: ArgumentParser, about: str = "With no --events: a sim
         add(f"--{role}-header", metavar="A,B,C", help=f"column names, if the {role}s file has no header")
     add("--holdout", metavar="RULE", help="last:N, basket, after:DATE or random (default: last:5)")
     add("--target", choices=["all", "new", "repeat"], help="which held-out items count (default: all)")
-    add("--min-gap", metavar="TIME", help="the least time between history and holdout, such as 12h")
+    add(
+        "--min-gap",
+        metavar="TIME",
+        help="the least time before a holdout, such as 12h or 0 (default: the log's own pause)",
+    )
     add("--where", metavar="SQL", help="keep only the events that meet this condition")
     add("--derive", action="append", metavar="NAME=SQL", help="add a column; may be repeated")
     add("--encoding", metavar="NAME", help="of text that is not Unicode: cp1252, or items=cp1252")
     add("--numbers", action="append", metavar="COL", help="read as a quantity; may be repeated")
     add("--categories", action="append", metavar="COL", help="read as labels; may be repeated")
-    add("--as-is", action="append", choices=STEPS, help="leave out this step of reading; may be repeated")
+    add("--as-is", action="append", choices=STEPS, help="leave out this step or safeguard; may be repeated")
     add("--decimal", choices=["point", "comma"], help="the decimal mark (default: detected)")
     add("--time-format", metavar="FORMAT", help="day-first, month-first, s, ms, excel, or like %%d.%%m.%%Y")
     add("--timezone", metavar="ZONE", help="the zone that hypotheses see (default: UTC)")

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, Literal, TypedDict, TypeVar, get_args
 
-from agent.data.steps import ReadingStep
+from agent.data.steps import Step
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -30,7 +30,7 @@ class DataKeywords(TypedDict, total=False):
     timezone: str
     numbers: str | Sequence[str]
     categories: str | Sequence[str]
-    as_is: Sequence[ReadingStep]
+    as_is: Sequence[Step]
 
 
 class RunKeywords(DataKeywords, total=False):

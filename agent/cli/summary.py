@@ -6,6 +6,7 @@ from collections import Counter
 
 from agent.log.folder import REPORT
 from agent.log.patterns import BASELINE, PLAIN_VERDICTS, Pattern
+from agent.log.safeguards import safeguards
 from agent.log.state import Run
 from agent.reporting.report.wording import between, times
 from agent.terminal import printable
@@ -26,7 +27,8 @@ def summary(run: Run) -> str:
         lift = f"{times(pattern.lift)} ({between(pattern.lift_interval)})"
         kind, added = PLAIN_VERDICTS[pattern.verdict], times(pattern.added_lift)
         lines += [f"{number:>2}  {kind:<31}{lift:<24}{added:<12}{pattern.coverage or 0:<8.0%}{pattern.name}"]
-        lines += _wrapped(pattern.claim + (" (the model's wording)" if pattern.claim_by == "model" else ""))
+        claim = "Within a visit: " * pattern.within_visit + pattern.claim
+        lines += _wrapped(claim + (" (the model's wording)" if pattern.claim_by == "model" else ""))
         if names := [restating.pop(p.name).name for p in run.certified if p.restates == pattern.name]:
             lines += _wrapped(f"Restated by: {', '.join(names)}")
         lines.append("")
@@ -46,6 +48,8 @@ def summary(run: Run) -> str:
         counts = Counter(PLAIN_VERDICTS[pattern.verdict] for pattern in others)
         tally = ", ".join(f"{count} {verdict}" for verdict, count in counts.items())
         lines.append(f"Not certified: {tally}.")
+    if acted := safeguards(run):
+        lines += ["", "Safeguards:", *(line for words in acted for line in _wrapped(words, "  - "))]
     lines += ["", *run.started.provenance.reading.account(), ""]
     if run.tokens:
         lines.append(f"Tokens:   {run.tokens:,}")
@@ -59,6 +63,6 @@ def verdict_lines(patterns: list[Pattern]) -> list[str]:
     ]
 
 
-def _wrapped(text: str) -> list[str]:
+def _wrapped(text: str, first: str = INDENT) -> list[str]:
     width = max(min(shutil.get_terminal_size((110, 24)).columns, 110), 40)
-    return textwrap.wrap(text, width, initial_indent=INDENT, subsequent_indent=INDENT)
+    return textwrap.wrap(text, width, initial_indent=first, subsequent_indent=INDENT, break_on_hyphens=False)

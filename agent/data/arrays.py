@@ -9,9 +9,6 @@ from numpy.typing import NDArray
 from agent.data.reading import Kind
 from certifier.pools import Ints
 
-DAY = 86_400_000_000
-"""In microseconds, the unit of every time."""
-
 
 def spans(offsets: Ints, rows: Ints) -> tuple[Ints, Ints]:
     """For some rows of a ragged array: their own offsets, and their positions in the whole."""

@@ -10,6 +10,8 @@ from agent.data.privacy import Gate
 from agent.data.reading import Reading
 from certifier.pools import Mask
 
+SMALL_LOG = 2500
+
 
 @dataclass(frozen=True, eq=False)
 class Population:
@@ -27,9 +29,16 @@ class Population:
     gate: Gate
     digest: str
     """A SHA-256 that changes when any row of any source does, but not with row order or path."""
+    gap: int = 0
+    """The least time between a history and its holdout."""
 
 
 @dataclass(frozen=True, eq=False)
 class Dataset:
     population: Population
     outcomes: Outcomes
+
+
+def open_from_the_start(users: int) -> int:
+    """How many users, lowest keys first, are opened before anything is proposed."""
+    return users // 5 if users <= SMALL_LOG else users * 3 // 10

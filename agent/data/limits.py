@@ -11,3 +11,6 @@ MAX_RECORD_KEYS = 200
 """A nested record with more keys is a free-form map, and is left out."""
 MAX_EVENT_VALUES = 2_000_000
 """An event column with more distinct values is a row id or free text, and is left out."""
+
+
+MIN_USERS = 50

@@ -10,7 +10,7 @@ from zoneinfo import ZoneInfo
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
 from agent.data.limits import MAX_DERIVED
-from agent.data.steps import ReadingStep
+from agent.data.steps import Step
 from agent.errors import UserError
 
 SECONDS = {"s": 1, "m": 60, "min": 60, "h": 3600, "d": 86400, "w": 604800}
@@ -47,7 +47,7 @@ class DataOptions(BaseModel):
     target: Literal["all", "new", "repeat"] = "all"
     """Which held-out items count: all, those not in the user's history, or those in it."""
     min_gap: str | None = None
-    """The least time between a history and its holdout, such as `30m`, `12h` or `7d`."""
+    """The least time between a history and its holdout, such as `12h`. By default, the log's own pause."""
     where: str | None = None
     """A SQL condition that an event must meet."""
     derive: Annotated[tuple[str, ...], _ONE_OR_MORE, Field(max_length=MAX_DERIVED)] = ()
@@ -64,8 +64,8 @@ class DataOptions(BaseModel):
     """Columns that are quantities, though their names suggest codes."""
     categories: Annotated[tuple[str, ...], _ONE_OR_MORE] = ()
     """Columns whose cells are labels, though they look like numbers or lists."""
-    as_is: Annotated[tuple[ReadingStep, ...], _ONE_OR_MORE] = ()
-    """The steps of reading to leave out."""
+    as_is: Annotated[tuple[Step, ...], _ONE_OR_MORE] = ()
+    """The steps of reading, and the safeguards, to leave out."""
 
     @model_validator(mode="after")
     def _check(self) -> Self:

@@ -4,7 +4,8 @@ import re
 
 import numpy as np
 
-from agent.data.arrays import DAY, Column
+from agent.data.arrays import Column
+from certifier.clocks import DAY
 from certifier.pools import Ints, Mask
 
 WORDS = re.compile(

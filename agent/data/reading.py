@@ -27,6 +27,10 @@ WORDING = {
     "no_holdout": "users with no event from the holdout date on",
     "no_gap_at_date": "users with less than --min-gap across the holdout date",
     "no_gap": "users with no pause as long as --min-gap",
+    "one_sitting": "users with no pause between sittings at which to cut",
+    "clone": "accounts that copy another",
+    "leak": "it fits the whole log ({source}) better than the history allows",
+    "next_value": "it holds the next event's {source}",
     "one_timestamp": "users with only one timestamp",
     "no_target": "users with no {target} item held out",
     "nested": "it holds records, a free-form map or bytes",
@@ -38,6 +42,15 @@ WORDING = {
     "empty": "it is empty",
     "usual_value": "each {table}'s usual value in the histories ({differing:,} rows differ)",
     "not_numbers": "{words} of its {values} values are not numbers",
+}
+SAFEGUARDS = {
+    "sittings": "Holdouts begin only between sittings, after a pause of {pause} or more; that affects "
+    "{moved:,} users. --min-gap 0 cuts inside visits.",
+    "within_visit": "Only {returning:,} users come back after a pause of {pause}, so every result is within "
+    "a visit, and may not last to the next. --min-gap {pause} keeps those users alone.",
+    "clones": "Cloned accounts count once: {count:,} copies are left out. --as-is clones keeps them.",
+    "leaks": "The {table} column {name} is left out as computed after the holdout: {why}. "
+    "--as-is leaks keeps it.",
 }
 
 
@@ -66,6 +79,8 @@ class Reading(Record):
     """How many items, or users, have no row in their own file."""
     dropped: list[Reason] = Field(default_factory=list)
     """Each has a `count`, and if it cost events, their number as `rows`."""
+    safeguards: list[Reason] = Field(default_factory=list)
+    """Those that acted."""
     rows: dict[str, int] = Field(default_factory=dict)
     """Rows of events: `in_files`, `read` once baskets are split, `follow_on` lines filled in, and `used`."""
 
@@ -85,6 +100,10 @@ class Reading(Record):
         self.columns.append(ColumnChoice(table=cast(Table, table), name=name, reasons=(reason,)))
 
     @property
+    def within_visit(self) -> bool:
+        return any(reason.code == "within_visit" for reason in self.safeguards)
+
+    @property
     def losses(self) -> Counter[str]:
         """What was dropped, in words."""
         return sum((Counter({r.words(WORDING): int(r.figures["count"])}) for r in self.dropped), Counter())
@@ -99,13 +118,14 @@ class Reading(Record):
     def account(self) -> list[str]:
         """Where every row of the events went, and then what else was lost."""
         lost: Counter[str] = Counter()
-        others = []
+        also: Counter[str] = Counter()
         for reason in self.dropped:
             cause, count = reason.words(WORDING), reason.figures["count"]
             if rows := reason.figures.get("rows"):
                 lost[f"rows of {count:,} {cause}" if reason.figures.get("of_users") else cause] += int(rows)
             else:
-                others.append(f"Also dropped: {count:,} {cause}.")
+                also[cause] += int(count)
+        others = [f"Also dropped: {count:,} {cause}." for cause, count in also.items()]
         others += [
             f"{role.title()}s with no row in the {role}s file: {n:,}." for role, n in self.absent.items()
         ]

@@ -4,13 +4,13 @@ import hashlib
 
 import numpy as np
 
+from agent.data.dataset import SMALL_LOG, open_from_the_start
 from agent.data.hashing import Hashes
+from agent.data.limits import MIN_USERS
 from agent.errors import UserError
 from agent.log.events import Event, Opening, Schedule, Started
 from agent.log.journal import Journal
 
-MIN_USERS = 50
-SMALL_LOG = 2500
 MIN_BANK = 200
 
 
@@ -20,9 +20,9 @@ def plan_schedule(users: int, rounds: int) -> Schedule:
             f"Only {users} users have both a history and a held-out outcome; at least {MIN_USERS} "
             "are needed. `nxn describe` with the same flags shows what was dropped."
         )
+    share = open_from_the_start(users)
     if users <= SMALL_LOG:  # Too few to spare any for feedback between the rounds.
-        return Schedule(open=users // 5, round_banks={}, reserve=users - users // 5)
-    share = users * 3 // 10
+        return Schedule(open=share, round_banks={}, reserve=users - share)
     count = min(rounds, share // MIN_BANK)
     banks = {
         -(-(n + 1) * rounds // count): (n + 1) * share // count - n * share // count for n in range(count)

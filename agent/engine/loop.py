@@ -84,6 +84,7 @@ class Loop:
         return shortfalls
 
     def _open_bank(self, round: int, reserve: bool) -> None:
+        self._method.study.fund((self._settings.rounds - round) * self._settings.per_round, last=reserve)
         bank = self._ledger.open(round, reserve, self._method.bettors, self._journal)
         judgements = self._method.bet_on(bank)
         threshold = self._method.study.log_threshold(more=0)

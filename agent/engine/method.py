@@ -17,7 +17,7 @@ from certifier.study import Study
 from certifier.verdict import Trial, Verdict
 from sandbox import InvalidHypothesis
 
-VERSION = 3
+VERSION = 4
 """Raise it with any change that moves a logged figure. A run is recomputed only under its own version."""
 SLICE = 4096
 MOSTLY_EMPTY = 0.5
@@ -40,42 +40,53 @@ class Method:
     def bet_on(self, bank: range) -> dict[str, Judgement]:
         """Feed the bank in fixed slices, until it ends or everything is settled."""
         met = [(screened, trial) for screened, trial in self._registered if trial.needs_data]
+        active, before = met, [trial.verdict for trial in self.study.trials]
         edges = np.linspace(bank.start, bank.stop, -(-len(bank) // SLICE) + 1).astype(int).tolist()
         slices = list(pairwise(edges))
-        while slices and (active := [(screened, trial) for screened, trial in met if trial.needs_data]):
+        while slices and active:
             # Spare workers run ahead. What they find for a trial that settles first is thrown away,
             # so the number of workers changes nothing.
             ahead = -(-self._executor.workers // len(active))
             due, slices = slices[:ahead], slices[ahead:]
             wave = [self._vault.opened_units(*edge) for edge in due]
-            calls = [(self._task, s.proposal.code, s.follows_clock, part) for part in wave for s, _ in active]
+            calls = [(self._task, s.proposal.code, s.clocks, part) for part in wave for s, _ in active]
             results = iter(self._executor.map(work.bet, calls))
+            asked = active
             for start, stop in due:
-                self._fold([(trial, next(results)) for _, trial in active], start, stop)
-        return {screened.proposal.name: self._judgement(screened, trial) for screened, trial in met}
+                found = {screened.proposal.name: next(results) for screened, _ in asked}
+                self._fold([(trial, found[s.proposal.name]) for s, trial in active], start, stop)
+                active = [(screened, trial) for screened, trial in active if trial.needs_data]
+        names = {screened.proposal.name for screened, _ in met}
+        return {
+            screened.proposal.name: self._judgement(screened, trial)
+            for (screened, trial), verdict in zip(self._registered, before, strict=True)
+            if screened.proposal.name in names or trial.verdict != verdict
+        }
 
     def _fold(self, results: list[tuple[Trial, Any]], start: int, stop: int) -> None:
         for trial, result in results:
-            if trial.needs_data and isinstance(result, InvalidHypothesis):
+            if isinstance(result, InvalidHypothesis):
                 trial.stopped = True  # The code broke a limit on later users. A certificate stands.
                 if trial.verdict == "undecided":
                     trial.verdict, trial.reason = "invalid", Reason("invalid", detail=str(result))
         betting = [(trial, bets) for trial, bets in results if trial.needs_data]
-        self.study.bet(betting, stop - start, self._vault.ledger.users - stop)
+        units_left = self._vault.ledger.users - stop
+        self.study.bet(betting, stop - start, units_left)
+        self.study.set_aside([trial for trial, _ in betting], units_left)
 
     def _judgement(self, screened: Screened, trial: Trial) -> Judgement:
-        why = trial.why(self.study.min_lift, self.study.log_threshold())
+        why = trial.why(self.study.min_lift, self.study.log_target(trial))
         if trial.verdict == "undecided" and (empty := screened.shape.empty_share or 0) > MOSTLY_EMPTY:
             why = replace(why, figures={"empty_share": empty, **why.figures})
         return Judgement(
             standing=standing_of(trial, trial.verdict, why),
-            significance_log_wealth=tuple(trial.significance.wealth.log_growth.tolist()),
-            mechanism_log_wealth=tuple(trial.mechanism.wealth.log_growth.tolist()),
+            significance_log_wealth=tuple(trial.significance.wealth.log_unaimed.tolist()),
+            mechanism_log_wealth=tuple(trial.mechanism.wealth.log_unaimed.tolist()),
         )
 
 
 def standing_of(trial: Trial, verdict: Verdict, why: Reason) -> Standing:
-    lift, everyone = trial.lift, trial.significance.lift
+    lift, everyone = trial.headline.lift, trial.significance.lift
     return Standing(
         verdict=verdict,
         why=why,
@@ -83,11 +94,13 @@ def standing_of(trial: Trial, verdict: Verdict, why: Reason) -> Standing:
         hits=everyone.hits,
         lift=lift.estimate,
         lift_interval=finite_interval(lift.interval) if lift.estimate is not None else None,
-        weighted_lift=trial.required[-1].weighted.estimate,
+        weighted_lift=trial.headline.weighted.estimate,
         own_rate=lift.own / lift.units if lift.units else None,
         comparison_rate=lift.others / lift.units if lift.units else None,
         significance_lift=everyone.estimate,
         mechanism_lift=trial.mechanism.lift.estimate,
-        log_e_sig=trial.significance.wealth.log_evidence,
-        log_e_mech=trial.mechanism.wealth.log_evidence,
+        clock_lift=trial.clock.lift.estimate if trial.clock else None,
+        log_e_sig=trial.log_e[0],
+        log_e_mech=trial.log_e[1],
+        alpha_share=trial.share or None,
     )

@@ -89,7 +89,7 @@ def refitted(run: Run, dataset: Dataset, workers: int | None) -> tuple[Weights, 
     started, users = run.started, len(dataset.population.user_ids)
     vault = Vault(dataset, plan_schedule(users, 1).model_copy(update={"open": users}))
     interpreter = interpreter_of(run.path, started.provenance.interpreter)
-    task = vault.task(interpreter, started.data_options.holdout, started.settings.seed)
+    task = vault.task(interpreter, started.data_options, started.settings.seed)
     with closing(Threads(workers)) as threads:
         return Analyst(vault, task, threads).weigh(run.findings), task.profile.few_repeats
 
@@ -126,8 +126,9 @@ def _run(
     options: RunOptions,
     provenance: Provenance,
 ) -> Run:
-    task = vault.task(interpreter, options.data.holdout, options.settings.seed)
+    task = vault.task(interpreter, options.data, options.settings.seed)
     counts = {name: getattr(task.profile, name) for name in ("users", "items", "few_repeats")}
+    counts["day_turn"] = task.day_turn
     started = partial(Started, method=method.VERSION, settings=options.settings, data_options=options.data)
     digest, schedule = vault.population.digest, vault.ledger.schedule
     conversation.journal.record(

@@ -56,12 +56,11 @@ class Screen:
 
     def _decide(self, name: str, result: work.Examination, event: Callable[..., Screened]) -> Considered:
         profile, ledger, coverage = result.profile, self._vault.ledger, result.profile.shape.coverage or 0
-        horizon, log_target = coverage * (ledger.users - ledger.opened), self._study.log_threshold()
         trial = Trial(claim_for(profile.shape.diversity), coverage)
-        trial.plan(result.bets, horizon, log_target, profile.floors)
+        trial.plan(result.bets, len(self._units), ledger.users - ledger.opened, profile.floors)
         tried = replace(trial)
-        tried.take(result.bets, self._study.min_lift, None)
-        event = partial(event, shape=profile.shape, claim=trial.claim, follows_clock=profile.follows_clock)
+        tried.take(result.bets, self._study.min_lift)
+        event = partial(event, shape=profile.shape, claim=trial.claim, clocks=profile.clocks)
         if result.behaviour in self._first_with:
             why = Reason("same_behaviour", {"other": self._first_with[result.behaviour]})
             return event(standing=standing_of(tried, "duplicate", why)), None

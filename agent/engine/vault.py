@@ -1,14 +1,13 @@
 """The only holder of sealed outcomes. It gives out those that the ledger has opened."""
 
-from agent.data.arrays import DAY
 from agent.data.dataset import Dataset
+from agent.data.options import DataOptions
 from agent.engine.ledger import Ledger
 from agent.hypotheses.evaluator import Evaluator, OpenUnits, Units
 from agent.hypotheses.neighbours import folds_of
 from agent.log.events import Schedule
 from agent.tasks.base import Task
 from agent.tasks.next_items.task import NextItems
-from certifier.pools import clock_runs
 from sandbox import Interpreter
 
 SUMMARISED_UNITS = 20_000
@@ -21,9 +20,6 @@ class Vault:
         self.population = population = dataset.population
         self.ledger, self._outcomes = Ledger(population.user_keys, schedule), dataset.outcomes
         self._folds = folds_of(population)
-        now = population.histories.now
-        # Calendars turn at midnight, so a run that never crosses one cannot feel a daily clock.
-        self._clock_runs = clock_runs(now, now // DAY)
 
     def histories(self, start: int, stop: int) -> Units:
         users = self.ledger.ranked[start:stop]
@@ -34,14 +30,13 @@ class Vault:
         if stop > self.ledger.opened:
             raise PermissionError(f"users ranked {self.ledger.opened} and later are sealed")
         users, seen = self.ledger.ranked[start:stop], self.histories(start, stop)
-        outcomes, runs = self._outcomes.take(users), self._clock_runs[users]
-        return OpenUnits(seen.histories, seen.folds, outcomes, runs, ranks=seen.ranks)
+        return OpenUnits(seen.histories, seen.folds, self._outcomes.take(users), ranks=seen.ranks)
 
     def first_opened(self, most: int) -> OpenUnits:
         return self.opened_units(0, min(self.ledger.opened, most))
 
-    def task(self, interpreter: Interpreter, holdout: str, seed: int) -> Task:
+    def task(self, interpreter: Interpreter, options: DataOptions, seed: int) -> Task:
         """The task, fitted to the histories and to the users who are open from the start."""
         sample, opened = self.histories(0, SUMMARISED_UNITS).histories, self.first_opened(SUMMARISED_UNITS)
         evaluator = Evaluator(self.population, interpreter)
-        return NextItems(evaluator, sample, opened, self.population, holdout, seed)
+        return NextItems(evaluator, sample, opened, self.population, options, seed)

@@ -8,8 +8,9 @@ import numpy as np
 from agent.hypotheses.evaluator import OpenUnits, Units
 from agent.hypotheses.restrictions import Restrictions
 from agent.tasks.base import SetProfile, Task
-from certifier.batch import Batch
+from certifier.batch import Batch, BatchBets
 from certifier.betting import Bets
+from certifier.clocks import Clocks, kinds
 from certifier.overlap import PROFILED_UNITS
 from certifier.pools import Pools
 from sandbox import InvalidHypothesis
@@ -21,7 +22,7 @@ TOP_ITEMS = 6
 @dataclass(frozen=True)
 class Examination:
     profile: SetProfile
-    bets: tuple[Bets, Bets]
+    bets: BatchBets
     behaviour: str | None
     """Equal for two hypotheses that behave alike on the screened units. None if too little was seen."""
     matrix: list[list[int]]
@@ -39,23 +40,21 @@ def examine(task: Task, code: str, units: OpenUnits, wider: Units) -> Examinatio
     except InvalidHypothesis as invalid:
         return invalid
     task.evaluator.keep(code, units, restrictions)
-    batch, shape = task.batch(restrictions, units), profile.shape.model_copy(update={"raised_share": raised})
-    profile = replace(profile, shape=shape, follows_clock=profile.follows_clock or batch.shows_clock())
-    bets = batch.bets(profile.follows_clock)
-    behaviour = _behaviour(restrictions, bets[0])
+    shape = profile.shape.model_copy(update={"raised_share": raised, "clocks": kinds(profile.clocks)})
+    batch, profile = task.batch(restrictions, units), replace(profile, shape=shape)
+    bets = batch.bets(profile.clocks)
+    behaviour = _behaviour(restrictions, bets.significance)
     return Examination(profile, bets, behaviour, _matrix(batch), _hit_items(restrictions, units))
 
 
-def bet(
-    task: Task, code: str, follows_clock: bool, units: OpenUnits
-) -> tuple[Bets, Bets] | InvalidHypothesis:
-    """The significance and mechanism bets on one slice of a bank."""
+def bet(task: Task, code: str, clocks: Clocks, units: OpenUnits) -> BatchBets | InvalidHypothesis:
+    """The bets on one slice of a bank."""
     try:
         restrictions = task.evaluator.restrict(code, units)
     except InvalidHypothesis as invalid:
         return invalid
     task.evaluator.keep(code, units, restrictions)
-    return task.batch(restrictions, units).bets(follows_clock)
+    return task.batch(restrictions, units).bets(clocks)
 
 
 def _behaviour(restrictions: Restrictions, bets: Bets) -> str | None:

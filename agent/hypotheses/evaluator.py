@@ -31,7 +31,6 @@ class Units:
 @dataclass(frozen=True)
 class OpenUnits(Units):
     outcomes: Outcomes
-    clock_runs: Ints
 
 
 class Evaluator:

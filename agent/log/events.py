@@ -67,6 +67,8 @@ class Started(Record):
     items: int
     few_repeats: bool
     """Whether users rarely choose an item again, so that their own items are left out of the tests."""
+    day_turn: int = 0
+    """When the log's days turn, in microseconds after midnight."""
     schedule: Schedule
     provenance: Provenance
 
@@ -128,7 +130,8 @@ class Screened(Record):
     shape: Shape = Shape()
     claim: Literal["glocal", "unit-specific"] | None = None
     """The certificate that it may earn."""
-    follows_clock: bool = False
+    clocks: tuple[str, ...] = ()
+    """The ticks by which its contemporaries are found."""
     matrix: tuple[tuple[int, ...], ...] = ()
     """A sample of the N×N matrix on opened users, in percent: a row's set on a column's outcome."""
     hit_items: tuple[tuple[str, int], ...] = ()
@@ -149,7 +152,7 @@ class Opening(Record):
 class Judgement(Record):
     standing: Standing
     significance_log_wealth: tuple[float, ...]
-    """One for each stake."""
+    """The unaimed capital: one for each stake."""
     mechanism_log_wealth: tuple[float, ...]
 
 
@@ -160,7 +163,7 @@ class Judged(Record):
     round: int
     reserve: bool
     log_threshold: float
-    """The log-evidence that a certificate needed, given the number of certificates."""
+    """The log-evidence that a certificate with an even share of α needed, given how many there are."""
     judgements: dict[str, Judgement]
 
 

@@ -69,10 +69,10 @@ class Standing(Record):
     hits: int = 0
     """How many of them chose an item of their own set."""
     lift: float | None = None
-    """The significance lift for a glocal claim, otherwise the mechanism lift."""
+    """The significance lift for a glocal claim, otherwise the mechanism lift; or `clock_lift`, if lower."""
     lift_interval: Interval | None = None
     weighted_lift: float | None = None
-    """The same with small sets weighted up, as the bet weighs them. Either lift may reach `--min-lift`."""
+    """The same with small sets weighted up, as the bet weighs them."""
     own_rate: float | None = None
     """The mean share of a user's outcome that their own set holds."""
     comparison_rate: float | None = None
@@ -81,8 +81,12 @@ class Standing(Record):
     """Against the outcomes of all users."""
     mechanism_lift: float | None = None
     """Against the outcomes of other in-scope users of the same period."""
+    clock_lift: float | None = None
+    """Against the outcomes of contemporaries, in scope or not, if it follows a clock."""
     log_e_sig: float = 0.0
     log_e_mech: float = 0.0
+    alpha_share: float | None = None
+    """Its share of α. With `k` certificates in all, each e-value needs `1 / (k · α · share)`."""
 
     @property
     def reason(self) -> str:
@@ -107,6 +111,8 @@ class Shape(Record):
     """The share of in-scope users whose set is empty."""
     raised_share: float | None = None
     """The share of users on whom the code raised. They count as out of scope."""
+    clocks: tuple[str, ...] = ()
+    """Which of `date`, `weekday` and `time of day` its sets follow."""
 
 
 class Novelty(Record):
@@ -123,6 +129,8 @@ class Pattern(Novelty, Shape, Standing, Proposal):
     """A hypothesis with its verdict and figures. docs/runs.md describes each field."""
 
     round: int
+    within_visit: bool = False
+    """Whether too few users came back, so that it may say nothing of the next visit."""
 
     @property
     def certified(self) -> bool:

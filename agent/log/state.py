@@ -42,7 +42,10 @@ class Run:
         match event:
             case Screened(proposal=proposal):
                 fields = vars(proposal) | vars(event.standing) | vars(event.shape)
-                self._patterns[proposal.name] = Pattern(round=event.round, **fields)
+                within_visit = self.started.provenance.reading.within_visit
+                self._patterns[proposal.name] = Pattern(
+                    round=event.round, within_visit=within_visit, **fields
+                )
             case Judged():
                 for name, judgement in event.judgements.items():
                     self._update(name, judgement.standing)

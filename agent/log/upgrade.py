@@ -16,8 +16,11 @@ def upgrade(event: dict[str, Any], format: int) -> None:
         provenance = event["provenance"]
         provenance["reading"] = _reading(provenance.pop("choices"), provenance.pop("dropped"))
         event["data_options"] |= _as_it_was_read(provenance["reading"], event["data_options"]["encoding"])
+        event["data_options"]["min_gap"] = event["data_options"]["min_gap"] or "0"
         provenance["versions"]["nxn-discover"] = "0.1.0"
         event |= {"format": 2, "method": 1}
+    if event.pop("follows_clock", False):
+        event["shape"]["clocks"] = ["date"]
     for holder in (event, *event.get("judgements", {}).values()):
         if standing := holder.get("standing"):
             standing["why"] = Reason("logged", detail=standing.pop("reason"))

@@ -11,24 +11,27 @@ from agent.hypotheses.restrictions import Restrictions
 from agent.log.patterns import Shape
 from agent.tasks.next_items.baseline import Baseline
 from certifier.batch import Batch
+from certifier.clocks import Clocks
 from certifier.pools import Mask
 
 
 @dataclass(frozen=True)
 class SetProfile:
     shape: Shape
-    follows_clock: bool = False
+    clocks: Clocks = ()
     floors: tuple[float, float] = (1.0, 1.0)
     """The significance and mechanism lifts that used-up choices alone would give."""
 
 
 class Task(Protocol):
-    """It holds no outcome, so any worker may have it."""
+    """It holds no sealed outcome, so any worker may have it."""
 
     evaluator: Evaluator
     profile: Profile
     grammar: Grammar
     seed: int
+    day_turn: int
+    """The time of day at which the log's days turn."""
 
     def batch(self, restrictions: Restrictions, units: OpenUnits) -> Batch:
         """The score that the certifier bets on."""

@@ -5,10 +5,11 @@ import numpy as np
 import pytest
 
 from certifier import discoveries
-from certifier.betting import STAKES, Wealth, place_bets
+from certifier.betting import place_bets
 from certifier.lift import Lift
-from certifier.pools import clock_runs, mechanism_pools, shuffled, significance_pools
+from certifier.pools import clock_pools, mechanism_pools, shuffled, significance_pools
 from certifier.verdict import Test as Record
+from certifier.wealth import STAKES, Wealth, log_growth
 
 
 def bets_on(matrix, pools):
@@ -26,7 +27,7 @@ def plain_bets(matrix, pools):
                 row = [float(matrix[unit, other]) for other in members]
                 left = sum(row[t:])
                 yield (
-                    1 + (len(row[t:]) * row[t] - left) / max(left, 1),
+                    (len(row[t:]) * row[t] - left) / max(left, 1),
                     row[t],
                     (sum(row) - row[t]) / (len(row) - 1),
                 )
@@ -38,24 +39,27 @@ def random_scores(rng, units, kind):
 
 
 @pytest.mark.parametrize("kind", ["bool", "float", "faint"])
-@pytest.mark.parametrize("test", ["significance", "mechanism"])
+@pytest.mark.parametrize("test", ["significance", "mechanism", "clock"])
 def test_mean_wealth_over_all_deals_is_exactly_one(test, kind):
     matrix = random_scores(np.random.default_rng(1), 6, kind)
     order, scope = shuffled(6, 0), np.array([1, 1, 0, 1, 1, 1], bool)
-    pools = list((significance_pools if test == "significance" else mechanism_pools)(order, scope))
-    dealt = np.arange(6) if test == "significance" else np.flatnonzero(scope)
-    final, stopped, variances = [], [], set()
+    makers = {"significance": significance_pools, "mechanism": mechanism_pools}
+    pools = list(
+        makers[test](order, scope) if test in makers else clock_pools(order, scope, np.zeros(6, int))
+    )
+    dealt = np.flatnonzero(scope) if test == "mechanism" else np.arange(6)
+    final, topped, variances = [], [], set()
     for deal in permutations(dealt):
         columns = np.arange(6)
         columns[dealt] = deal
         bets = bets_on(matrix[:, columns], pools)
-        wealth = Wealth.planned(bets.variance, 5, math.log(20)).after(bets.e, math.log(1.05))
+        wealth = Wealth.fresh().after(bets, math.log(1.2), later_variance=0.5)
         final.append(wealth.log_e)
-        stopped.append(wealth.log_e if wealth.log_held is None else wealth.log_held)
-        variances.add(round(bets.variance, 10))
-    assert np.std(final) > 0 and final != stopped
-    assert np.exp(final).mean() == pytest.approx(1, abs=1e-12)
-    assert np.exp(stopped).mean() == pytest.approx(1, abs=1e-12)
+        topped.append(wealth.topped_up(3).log_e)
+        variances.add(tuple(bets.variance.round(9)))
+    assert np.std(final) > np.std(topped) > 0
+    assert np.exp(final).mean() == pytest.approx(1, abs=1e-9)
+    assert np.exp(topped).mean() == pytest.approx(1, abs=1e-9)
     assert len(variances) == 1, "the stakes must not depend on the deal"
 
 
@@ -69,12 +73,16 @@ def test_fast_bets_agree_with_plain_ones(seed):
     for pools in (
         significance_pools(order, scope, strata),
         mechanism_pools(order, scope, times),
-        mechanism_pools(order, scope, times, clock_runs(times)),
+        mechanism_pools(order, scope, times, strata),
+        clock_pools(order, scope, strata, times),
     ):
         pools = list(pools)
         bets = bets_on(matrix, pools)
-        assert np.allclose(np.column_stack([bets.e, bets.own, bets.others]), list(plain_bets(matrix, pools)))
-        assert bets.e.min() >= -1e-12
+        gain, own, others = np.array(list(plain_bets(matrix, pools))).T
+        assert np.allclose(bets.own, own) and np.allclose(bets.others, others)
+        assert np.isclose(bets.gain, gain).mean() >= 0.5, "only the long shots are scaled down"
+        assert (bets.gain * gain >= -1e-12).all() and (abs(bets.gain) <= abs(gain) + 1e-9).all()
+        assert bets.gain.min() >= -1 - 1e-12
         members = np.concatenate([batch.members.ravel() for batch in pools])
         assert len(set(members)) == len(members), "no outcome may be bet on twice"
         assert all((batch.betting == scope[batch.members]).all() for batch in pools)
@@ -86,17 +94,15 @@ def test_pools_keep_to_their_stratum_and_day():
     days = times // 100
     for pools in (
         significance_pools(order, everyone, days),
-        mechanism_pools(order, everyone, times, clock_runs(times, days)),
+        clock_pools(order, everyone, days, times),
     ):
         assert {int(np.ptp(days[batch.members], axis=1).max()) for batch in pools} == {0}
 
 
 @pytest.mark.parametrize("count", [1, 100, 5001])
-def test_wealth_is_the_plain_product_however_it_is_batched(count):
-    e = np.random.default_rng(count).exponential(size=count)
-    plain = np.log(1 - STAKES[:, None] + STAKES[:, None] * e).sum(axis=1)
-    assert np.allclose(Wealth.even().after(e).log_growth, plain)
-    assert np.allclose(Wealth.even().after(e[:40]).after(e[40:]).log_growth, plain)
+def test_growth_is_the_plain_product(count):
+    gain = np.random.default_rng(count).exponential(size=count) - 1
+    assert np.allclose(log_growth(gain, STAKES), np.log1p(STAKES[:, None] * gain).sum(axis=1))
 
 
 def test_the_lift_interval_covers_and_stays_wide_without_hits():
@@ -107,7 +113,7 @@ def test_the_lift_interval_covers_and_stays_wide_without_hits():
 
 
 def test_a_lift_that_equals_its_floor_is_rarely_evidence():
-    rng, rich = np.random.default_rng(0), Wealth.even().after(np.full(100, 2.0))
+    rng, rich = np.random.default_rng(0), Wealth(50.0, np.zeros(len(STAKES)))
     lifts = (Lift.of((rng.random(500) < 0.06) * 1.0, np.full(500, 0.02)) for _ in range(2000))
     evidence = np.array([Record(rich, lift, lift, floor=3).log_evidence(1.1) for lift in lifts])
     for needed in (20, 400):

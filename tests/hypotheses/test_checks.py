@@ -3,6 +3,7 @@
 import pytest
 
 import agent
+from agent.data.options import DataOptions
 from agent.engine.ledger import plan_schedule
 from agent.engine.options import RunOptions
 from agent.engine.vault import Vault
@@ -64,7 +65,7 @@ def test_a_column_s_name_changes_no_result(tmp_path, name):
         tables = drinks(200)
         tables["items"][0][1] = column
         options = RunOptions.of(**saved(tmp_path / column, tables), proposer="search")
-        task = Vault(options.load(), plan_schedule(200, 1)).task(Interpreter.local(), "last:5", 0)
+        task = Vault(options.load(), plan_schedule(200, 1)).task(Interpreter.local(), DataOptions(), 0)
         families = [term.family for term in task.grammar.terms]
         [pattern] = patterns(
             vars(options.sources), tmp_path / column / "run", {"h": SAME_KIND.replace("kind", column)}

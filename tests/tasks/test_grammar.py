@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from agent.data.options import DataOptions
 from agent.engine.ledger import plan_schedule
 from agent.engine.options import RunOptions
 from agent.engine.vault import Vault
@@ -42,7 +43,7 @@ def fitted():
     )
     dataset = RunOptions.of(events, items, users).load()
     vault = Vault(dataset, plan_schedule(len(dataset.population.user_ids), 1))
-    return vault.histories(0, 200), vault.task(Interpreter.local(), "last:5", 0)
+    return vault.histories(0, 200), vault.task(Interpreter.local(), DataOptions(), 0)
 
 
 def test_each_condition_selects_the_same_users_in_mining_and_in_the_sandbox(fitted):

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Literal
 
 import pyarrow as pa
 
-from agent.data.dataset import Population
+from agent.data.dataset import Dataset, Population
 from agent.data.options import DataOptions, Sources, source_parts
 from agent.engine import method
 from agent.engine.options import Resources, logged_sources
@@ -119,8 +119,13 @@ class Applied:
 
     def _traces(self, size: int | None) -> Iterator[list[Trace]]:
         limit = _counted("--limit", size, HISTORY_EVENTS, MAX_LIMIT)
-        dataset = load_dataset(self._sources, self._options, self._run.started.settings.seed)
+        dataset = self._cut(self._sources, self._options)
         return traces(self._slices(dataset.population), dataset.outcomes, limit)
+
+    def _cut(self, sources: Sources, options: DataOptions) -> Dataset:
+        """The findings may read any column that the run had."""
+        as_is = options.model_copy(update={"as_is": (*options.as_is, "leaks")})
+        return load_dataset(sources, as_is, self._run.started.settings.seed)
 
     @cached_property
     def _fitted(self) -> tuple[Weights, bool]:
@@ -129,9 +134,9 @@ class Applied:
         if started.method == method.VERSION:
             return self._logged_weights, started.few_repeats
         try:
-            dataset = load_dataset(logged_sources(started), started.data_options, started.settings.seed)
+            dataset = self._cut(logged_sources(started), started.data_options)
         except UserError:  # The run's own data is gone.
-            dataset = load_dataset(self._sources, self._options, started.settings.seed)
+            dataset = self._cut(self._sources, self._options)
         self._note("This run is from another release, so its findings' weights are fitted again.")
         return refitted(self._run, dataset, self._resources.workers)
 

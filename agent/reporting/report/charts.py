@@ -37,17 +37,18 @@ def evidence_by_round(run: Run, screened: dict[str, Screened]) -> Markup | None:
     for bank in banks:
         for name, judgement in bank.judgements.items():
             standing, registered = judgement.standing, screened[name]
-            if name in frozen:
+            if name in frozen and standing.verdict in CERTIFICATES:
                 continue
             both = min(standing.log_e_sig, standing.log_e_mech)
-            height = _height(standing.log_e_sig if registered.claim == "glocal" else both)
+            weight = math.log(share * run.started.settings.budget) if (share := standing.alpha_share) else 0
+            height = _height(weight + (standing.log_e_sig if registered.claim == "glocal" else both))
             line = lines.setdefault(name, [(registered.round - 1, 0)])
             line.append((reserve if bank.reserve else bank.round, height))
             if standing.verdict in CERTIFICATES:
                 frozen.add(name)
     if not lines:
         return None
-    with _axes("Round", "Evidence (e-value)") as axes:
+    with _axes("Round", "Evidence (weighted e-value)") as axes:
         patterns = _in_drawing_order([pattern for pattern in run.patterns if pattern.name in lines])
         widths = [1.8 if pattern.is_finding else 0.8 for pattern in patterns]
         colours = [_colour(pattern) for pattern in patterns]

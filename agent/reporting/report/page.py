@@ -10,6 +10,7 @@ from agent.log.events import Screened
 from agent.log.folder import REPORT
 from agent.log.journal import load_run
 from agent.log.patterns import PLAIN_VERDICTS
+from agent.log.safeguards import safeguards
 from agent.log.state import Run
 from agent.reporting.report import charts, outline, wording
 from agent.reporting.report.heat_map import heat_map
@@ -52,6 +53,7 @@ def write_report(run: Run | str | Path) -> Path:
         restatements=outline.restatements_of(run),
         groups=outline.groups_of(run),
         rounds=rounds,
+        safeguards=safeguards(run),
         evidence_chart=charts.evidence_by_round(run, screened),
         plane_chart=charts.lift_plane(run),
         folder=shlex.quote(str(run.path)),

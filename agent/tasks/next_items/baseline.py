@@ -5,9 +5,10 @@ from functools import cached_property
 
 import numpy as np
 
-from agent.data.arrays import DAY, Histories, distinct, owners
+from agent.data.arrays import Histories, distinct, owners
 from agent.hypotheses.catalogue import Catalogue
 from agent.hypotheses.evaluator import OpenUnits
+from certifier.clocks import DAY
 from certifier.pools import Floats, Ints, Mask
 
 MAX_TIMELINE = 2_000_000

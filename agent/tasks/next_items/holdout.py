@@ -6,10 +6,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from agent.data.arrays import Outcomes, spans
-from agent.data.hashing import Hashes, mix
-from agent.data.options import DataOptions
-from agent.data.times import Clock
+from agent.data.hashing import mix
+from agent.data.load import EventLog
+from agent.data.options import DataOptions, Holdout
+from agent.tasks.next_items.sittings import enough_return, in_words, usual_pause
+from certifier.clocks import DAY
 from certifier.pools import Ints
+from certifier.reasons import Reason
+
+Failures = dict[str, NDArray[np.bool_]]
+"""Users, by the reason for which they have no cut."""
 
 
 @dataclass(frozen=True)
@@ -34,11 +40,34 @@ def _ranges(starts: Ints, ends: Ints) -> tuple[Ints, Ints]:
     return spans(np.column_stack([starts, ends]).ravel(), 2 * np.arange(len(starts)))
 
 
-def cut_users(
-    offsets: Ints, time: Ints, keys: Hashes, clock: Clock, options: DataOptions
-) -> tuple[Cuts, dict[str, NDArray[np.bool_]]]:
-    """Each user's cut, and by reason, the users for whom there is none."""
+def cut_between_sittings(log: EventLog, options: DataOptions) -> tuple[Cuts, Failures, int]:
+    """As `cut_users`, at `--min-gap` or else at the log's own pause. Also gives the gap."""
     holdout, gap = options.parsed_holdout(), options.gap_microseconds()
+    anywhere, failures = cut_users(log, holdout, gap)
+    counts_steps = 0 <= log.events.time.min() <= log.events.time.max() < DAY  # They are read as seconds.
+    if options.min_gap is not None or counts_steps:
+        return anywhere, failures, gap
+    pause = usual_pause(log.offsets, log.events.time)
+    between, lost = cut_users(log, holdout, pause)
+    could, can = (~np.any(list(failed.values()), axis=0) for failed in (failures, lost))
+    moved = int(np.count_nonzero(could & ~(can & (between.cut == anywhere.cut))))
+    figures: dict[str, int | float | str] = {
+        "pause": in_words(pause),
+        "moved": moved,
+        "returning": int(can.sum()),
+    }
+    if not enough_return(int(can.sum()), int(could.sum())):
+        log.reading.safeguards.append(Reason("within_visit", figures))
+        return anywhere, failures, 0
+    if not moved:
+        return between, failures, pause
+    log.reading.safeguards.append(Reason("sittings", figures))
+    return between, failures | {"one_sitting": ~can}, pause
+
+
+def cut_users(log: EventLog, holdout: Holdout, gap: int) -> tuple[Cuts, Failures]:
+    """Each user's cut, and the users for whom there is none."""
+    offsets, time, keys, clock = log.offsets, log.events.time, log.user_keys, log.events.clock
     start, end = offsets[:-1], offsets[1:]
     # A cut may fall only at a break: before an event that is later than the last by the gap.
     is_break = np.concatenate([[True], np.diff(time) >= max(gap, 1), [True]])

@@ -18,13 +18,11 @@ SIZED_UNITS = 25
 NEGLIGIBLE_FLOOR = 1.02
 
 
-def profile_sets(
-    restrictions: Restrictions, units: Units, used_up: Restrictions | None, seed: int
-) -> SetProfile:
+def profile_sets(restrictions: Restrictions, units: Units, used_up: Restrictions | None) -> SetProfile:
     catalogue, scope = restrictions.catalogue, np.flatnonzero(restrictions.in_scope)
     if not len(scope):
         return SetProfile(Shape(coverage=0))
-    sample, neighbours = overlap.units_to_profile(scope, units.histories.now, seed)
+    sample = scope[: overlap.PROFILED_UNITS]
     heads = restrictions.most_popular(sample, PROBES_FROM_EACH_SET)
     probes, stands_for = _probes(catalogue, heads[heads >= 0])
     inside = restrictions.contains(sample, probes)
@@ -49,7 +47,7 @@ def profile_sets(
         median_set_size=float(np.median(sizes)),
         empty_share=float((heads[:, 0] < 0).mean()),
     )
-    return SetProfile(shape, overlap.follows_clock(profiles, weights, neighbours), floors)
+    return SetProfile(shape, floors=floors)
 
 
 def _probes(catalogue: Catalogue, certain: Ints) -> tuple[Ints, Floats]:

@@ -1,12 +1,14 @@
 """From an event log to units. The population is built from history rows alone."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from agent.data.arrays import Column, Histories, distinct
 from agent.data.attributes import copies_ids, find_owner, names_users
+from agent.data.clones import find_clones
 from agent.data.columns import compact
 from agent.data.dataset import Dataset, Population
 from agent.data.load import EventLog, load
@@ -16,7 +18,9 @@ from agent.data.options import DataOptions, Sources
 from agent.data.privacy import MIN_SHARERS, Gate, shared_values
 from agent.data.reading import ColumnChoice, Table
 from agent.errors import UserError
-from agent.tasks.next_items.holdout import cut_users, held_out_items
+from agent.tasks.next_items.holdout import cut_between_sittings, held_out_items
+from agent.tasks.next_items.leaks.columns import leave_out_leaks
+from agent.tasks.next_items.leaks.sample import Sample
 from certifier.pools import Ints
 from certifier.reasons import Reason
 
@@ -105,12 +109,15 @@ def load_dataset(sources: Sources, options: DataOptions, seed: int) -> Dataset:
     """One unit for each user who has both a history and an outcome."""
     log = load(sources, options, seed)
     reading = log.reading
-    cuts, failures = cut_users(log.offsets, log.events.time, log.user_keys, log.events.clock, options)
+    cuts, failures, gap = cut_between_sittings(log, options)
     usable = np.ones(len(log.user_ids), bool)
 
     def drop_users(code: str, users: Ints, **figures: str) -> None:
         reading.drop(code, len(users), rows=int(np.diff(log.offsets)[users].sum()), of_users=1, **figures)
 
+    if "clones" not in options.as_is and (clones := find_clones(log)).any():
+        reading.safeguards.append(Reason("clones", {"count": int(clones.sum())}))
+        failures = {"clone": clones} | failures
     for code, failed in failures.items():
         drop_users(code, np.flatnonzero(usable & failed))
         usable &= ~failed
@@ -126,7 +133,11 @@ def load_dataset(sources: Sources, options: DataOptions, seed: int) -> Dataset:
             f"No user has both a history and an outcome under --holdout {options.holdout}. "
             f"Dropped: {reading.summary()}. Check the user and time columns, or try another holdout."
         )
-    return Dataset(build_population(log, users, *cuts.take(users).history()), outcomes.take(with_outcome))
+    cuts = cuts.take(users)
+    population = replace(build_population(log, users, *cuts.history()), gap=gap)
+    if "leaks" not in options.as_is:
+        leave_out_leaks(population, Sample.of(log, users, cuts, population))
+    return Dataset(population, outcomes.take(with_outcome))
 
 
 def load_whole(sources: Sources, options: DataOptions, seed: int) -> Population:

@@ -26,6 +26,7 @@ class Recall:
     restrictions: Restrictions
     units: OpenUnits
     used_up: Restrictions | None
+    day_turn: int = 0
 
     @property
     def batch(self) -> Batch:
@@ -33,7 +34,7 @@ class Recall:
         # Outcome size gives activity away, so only outcomes of a like size are compared.
         strata = np.frexp(units.outcomes.sizes)[1]
         order = np.arange(len(units))
-        return Batch(order, scope, self._across, self._within, units.histories.now, units.clock_runs, strata)
+        return Batch(order, scope, self._across, self._within, units.histories.now - self.day_turn, strata)
 
     def _across(self, pools: Pools) -> Floats:
         return self._scores(pools, lambda items, *_: self._shares[items])

@@ -1,9 +1,12 @@
 """The task of naming the items that each user chooses next."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from agent.data.arrays import Histories
 from agent.data.dataset import Population
+from agent.data.options import DataOptions
 from agent.data.profile import Profile, summarise_columns
 from agent.hypotheses.evaluator import Evaluator, OpenUnits, Units
 from agent.hypotheses.restrictions import Restrictions
@@ -13,9 +16,12 @@ from agent.tasks.next_items.grammar import build_grammar
 from agent.tasks.next_items.overlap import profile_sets
 from agent.tasks.next_items.recall import Recall
 from agent.tasks.next_items.segments import segments
+from agent.tasks.next_items.witnesses import Witnesses
 from certifier.batch import Batch
+from certifier.clocks import is_season
 from certifier.lift import Lift
 from certifier.pools import Mask
+from certifier.verdict import claim_for
 
 
 class NextItems:
@@ -25,12 +31,16 @@ class NextItems:
         sample: Histories,
         opened: OpenUnits,
         population: Population,
-        holdout: str,
+        options: DataOptions,
         seed: int,
     ) -> None:
         """`sample` stands for all the histories."""
         self.evaluator, self.seed, catalogue = evaluator, seed, evaluator.catalogue
-        again, _ = Recall(Restrictions.own_items(catalogue, opened.histories), opened, None).batch.bets(False)
+        again = (
+            Recall(Restrictions.own_items(catalogue, opened.histories), opened, None)
+            .batch.bets()
+            .significance
+        )
         few_repeats = (Lift.of(again.own, again.others).estimate or 0) < 1
         counts = (
             len(population.user_ids),
@@ -38,15 +48,24 @@ class NextItems:
             int(np.median(np.diff(sample.offsets))),
         )
         self.profile = Profile(
-            *counts, holdout, few_repeats, summarise_columns(sample, catalogue.columns, population.gate)
+            *counts,
+            options.holdout,
+            few_repeats,
+            summarise_columns(sample, catalogue.columns, population.gate),
         )
         self.grammar = build_grammar(self.profile, sample)
+        self._witnesses = None if "clocks" in options.as_is else Witnesses(sample, opened, population.gap)
+        self.day_turn = self._witnesses.day_turn if self._witnesses else 0
 
     def batch(self, restrictions: Restrictions, units: OpenUnits) -> Batch:
-        return Recall(restrictions, units, self._used_up(units)).batch
+        return Recall(restrictions, units, self._used_up(units), self.day_turn).batch
 
     def profile_sets(self, restrictions: Restrictions, units: Units) -> SetProfile:
-        return profile_sets(restrictions, units, self._used_up(units), self.seed)
+        profile, scope = profile_sets(restrictions, units, self._used_up(units)), restrictions.in_scope
+        constant = claim_for(profile.shape.diversity) == "glocal"
+        if not (self._witnesses and scope.any()) or (constant and is_season(units.histories.now, scope)):
+            return profile
+        return replace(profile, clocks=self._witnesses.clocks(restrictions, units))
 
     def reference(self, histories: Histories) -> Baseline:
         return Baseline(self.evaluator.catalogue, histories, self.profile.few_repeats)
