@@ -1,6 +1,7 @@
 """The false discovery rate of the whole loop, against a proposer that overfits every opened outcome.
 
     python -m benchmarks.false_discoveries --runs 250
+    python -m benchmarks.false_discoveries --runs 50 --rounds 20 --per-round 4 --users 4000
 
 Each run is scored at its worst moment: the bank after which its share of false certificates was highest.
 No rule for stopping can do more harm than that.
@@ -15,7 +16,6 @@ from benchmarks.simulated_runs import Overfitter, print_header, print_row, run_l
 from benchmarks.validity_worlds import noise, rule
 from certifier.verdict import CERTIFICATES
 
-ROUNDS, PER_ROUND = 2, 3
 LOYALTY = "items.where(group=x.last.group)"
 PLANTED = {
     1: [{"name": "true", "code": rule(LOYALTY, "x.user.tag < 10")}],
@@ -26,17 +26,19 @@ PLANTED = {
 }
 
 
-def one_run(seed, mixed, findings=False):
+def one_run(seed, mixed, findings=False, rounds=2, per_round=3, users=2600):
     """The worst share of false certificates, and the number of true ones at the end."""
-    log = noise(np.random.default_rng([seed, mixed]), follow=0.15 * mixed)
-    proposer = Overfitter(log, ROUNDS, PLANTED if mixed else None)
+    log = noise(np.random.default_rng([seed, mixed]), users, follow=0.15 * mixed)
+    proposer = Overfitter(log, rounds, PLANTED if mixed else None)
     # `search` stands for any proposer that needs no model.
-    settings = {"proposer": "search", "rounds": ROUNDS, "per_round": PER_ROUND, "seed": seed}
+    settings = {"proposer": "search", "rounds": rounds, "per_round": per_round, "seed": seed}
     run = run_loop(log, proposer, findings=findings, **settings)
-    certified, worst = set(), 0.0
+    assert len(run.patterns) == rounds * per_round
+    verdicts, worst = {}, 0.0
     for event in run.events:
         if event.event == "judged":
-            certified |= {name for name, j in event.judgements.items() if j.standing.verdict in CERTIFICATES}
+            verdicts |= {name: judgement.standing.verdict for name, judgement in event.judgements.items()}
+            certified = [name for name, verdict in verdicts.items() if verdict in CERTIFICATES]
             worst = max(worst, sum(name.startswith("false") for name in certified) / max(len(certified), 1))
     return worst, sum(name.startswith("true") for name in certified)
 
@@ -45,10 +47,13 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--runs", type=int, default=250, help="for each of the two worlds")
     parser.add_argument("--findings", action="store_true", help="also work out findings and leads")
+    for name, default in (("rounds", 2), ("per-round", 3), ("users", 2600)):
+        parser.add_argument(f"--{name}", type=int, default=default)
     flags = parser.parse_args()
+    options = {name: value for name, value in vars(flags).items() if name != "runs"}
     print_header("World", "Runs", "Runs with a false certificate", "FDR (95% interval)", "True rules found")
     for mixed in (False, True):
-        shares, true = np.array([one_run(seed, mixed, flags.findings) for seed in range(flags.runs)]).T
+        shares, true = np.array([one_run(seed, mixed, **options) for seed in range(flags.runs)]).T
         # Clopper-Pearson on the summed shares: values in [0, 1] vary no more than coin flips do.
         total = shares.sum()
         low = beta.ppf(0.025, total, flags.runs - total + 1) if total else 0

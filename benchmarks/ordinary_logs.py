@@ -3,6 +3,8 @@
 Each maker takes a random generator and gives the events, the items and the users.
 """
 
+from functools import partial
+
 import numpy as np
 import pandas as pd
 
@@ -120,3 +122,24 @@ def habitual_hours(rng, users=3000):
     shop.time = shop.time // DAY * DAY + rng.uniform(0, DAY, users)[shop.user]
     shop.steer(0.6, ((shop.time + 19 * HOUR) % DAY // (4 * HOUR)).astype(int))
     return shop.tables()
+
+
+MISLEADING = {
+    "Noise": (noise, {}),
+    "CRM columns": (crm, {"as_is": ["leaks"]}),
+    "CRM columns with 30% noise": (partial(crm, noisy=0.3), {"as_is": ["leaks"]}),
+    "Clones": (clones, {"as_is": ["clones"]}),
+    "Clones, 10% of items swapped, times jittered": (
+        partial(clones, swapped=0.1, jitter=120),
+        {"as_is": ["clones"]},
+    ),
+    "Visits of 10 to 30 clicks": (partial(visits, clicks=(10, 30), pace=5 * MINUTE), {"min_gap": "0"}),
+    "Visits with an hour between clicks": (partial(visits, pace=HOUR), {"min_gap": "0"}),
+    "A daily offer, from 05:00 UTC": (partial(clock, tick=DAY, period=400 * DAY), {"as_is": ["clocks"]}),
+    "An offer for each weekday, from 05:00 UTC": (
+        partial(clock, tick=DAY, period=7 * DAY),
+        {"as_is": ["clocks"]},
+    ),
+    "Menus by time of day, and regular hours": (habitual_hours, {"as_is": ["clocks"]}),
+}
+"""Logs with no rule about users, each with the options that turn its safeguard off."""

@@ -69,10 +69,10 @@ class Overfitter(ListingProposer):
         np.add.at(hits, (badge, outcomes.item % 20), 1)
         expected = np.outer(hits.sum(axis=1), hits.sum(axis=0)) / hits.sum()
         luck = (hits - expected) / np.sqrt(expected + 1e-9)
-        badges, best = np.argsort(-luck.max(axis=1), kind="stable").tolist(), luck.argmax(axis=1).tolist()
         # A segment rule needs only one test to pass, so most of the budget goes to those.
-        codes = [rule(f"items.where(group={best}[x.user.badge])")]
-        codes += [rule(f"items.where(group={best[b]})", f"x.user.badge == {b}") for b in badges]
+        codes = [rule(f"items.where(group={luck.argmax(axis=1).tolist()}[x.user.badge])")]
+        luckiest = zip(*np.divmod(np.argsort(-luck, axis=None, kind="stable")[:200], 20), strict=True)
+        codes += [rule(f"items.where(group={group})", f"x.user.badge == {b}") for b, group in luckiest]
         tried = {pattern.code for pattern in briefing.earlier}
         false = [{"name": "false", "code": code} for code in codes if code not in tried]
         return (self._extra.get(briefing.round, []) + false)[: briefing.wanted]

@@ -1,6 +1,7 @@
 """Counts wrong verdicts in simulated and shuffled logs.
 
     python -m benchmarks.validity faults --runs 20
+    python -m benchmarks.validity ordinary --runs 20
     python -m benchmarks.validity clocks --runs 10
     python -m benchmarks.validity shuffled --runs 5 --data FOLDER
 
@@ -13,8 +14,11 @@ from pathlib import Path
 
 import numpy as np
 
+from agent.data.options import DataOptions, Sources
 from agent.engine.options import RunOptions
 from agent.proposers.search import SearchProposer
+from agent.tasks.next_items.population import load_dataset
+from benchmarks.ordinary_logs import MISLEADING
 from benchmarks.simulated_runs import print_header, print_row, run_loop
 from benchmarks.validity_faults import FAULTS, calendar, many_nulls
 from benchmarks.validity_worlds import shuffled_outcomes
@@ -30,6 +34,21 @@ def faults(flags):
     for name, (defence, trial) in FAULTS.items():
         runs = -(-flags.runs // 4) if trial is many_nulls else flags.runs  # It is ten times the work.
         print_row(name, defence, wrong(trial, False, runs), wrong(trial, True, runs))
+
+
+def searched(make, seed, **options):
+    """Whether four rounds of search certify anything."""
+    log = load_dataset(Sources(*make(np.random.default_rng(seed))), DataOptions(**options), 0)
+    run = run_loop(log, SearchProposer(), findings=True, proposer="search", rounds=4, **options)
+    return bool(run.certified)
+
+
+def ordinary(flags):
+    print_header("Log", "Safeguard off", "Default")
+    for name, (make, off) in MISLEADING.items():
+        few = -(-flags.runs // 10)
+        without = f"{sum(searched(make, seed, **off) for seed in range(few))} of {few}" if off else ""
+        print_row(name, without, f"{sum(searched(make, seed) for seed in range(flags.runs))} of {flags.runs}")
 
 
 def clocks(flags):
@@ -81,7 +100,7 @@ def shuffled(flags):
 
 
 def main():
-    tables = {table.__name__: table for table in (faults, clocks, shuffled)}
+    tables = {table.__name__: table for table in (faults, ordinary, clocks, shuffled)}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("table", choices=tables)
     parser.add_argument("--runs", type=int, default=20)

@@ -26,7 +26,7 @@ NO_BUDGET = {
 }
 NO_DAMPING = {
     "certifier.betting.DAMPING": 1e-9,
-    "certifier.batch.significance_pools": lambda order, scope, _: pools.significance_pools(order, scope),
+    "certifier.batch.significance_pools": lambda order, scope, *_: pools.significance_pools(order, scope),
 }
 
 

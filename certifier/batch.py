@@ -37,6 +37,10 @@ class Batch:
     def bets(self, clocks: Clocks = ()) -> BatchBets:
         order, scope, times = self.order, self.in_scope, self.times
         cell = cells(times, clocks) if clocks and times is not None else None
+        if cell is None and scope.all():
+            # The tests then ask one question. Two sets of pools would only give two chances to miss.
+            both = place_bets(significance_pools(order, scope, self.strata, times), self.across)
+            return BatchBets(both, both)
         return BatchBets(
             place_bets(significance_pools(order, scope, self.strata), self.across),
             place_bets(mechanism_pools(order, scope, times, cell), self.within),

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import astuple, dataclass
+from statistics import NormalDist
 
 import numpy as np
 from numpy.typing import NDArray
@@ -72,12 +73,13 @@ class Lift:
         return self.others or (self.own / self.hits / 14 if self.hits else 0.0)
 
 
-def smallest_lift(expected_hits: float, log_target: float) -> float:
-    """Roughly the least lift whose evidence reaches the target four times in five.
+def smallest_lift(expected_hits: float, budget: int, alpha: float) -> float:
+    """Roughly the least lift that is certified four times in five, if it is a budget's only true rule.
 
-    It treats hits as a Poisson count and the comparison as exact, so it is on the hopeful side.
+    Hits are taken as a Poisson count. Betting needs about 1.4 times the hits of a test of fixed size, and a
+    rule that shows its promise gets a share of α near `budget ** (-2/3)`: see the power benchmarks.
     """
-    lifts = np.geomspace(1.001, 1000, 4000)
-    growth = expected_hits * (lifts * np.log(lifts) - lifts + 1)
-    enough = growth - 0.8416 * np.sqrt(expected_hits * lifts) * np.log(lifts) >= log_target
+    lifts, quantile = np.geomspace(1.001, 1000, 4000), NormalDist().inv_cdf
+    errors = quantile(0.8) * np.sqrt(lifts) - quantile(alpha * budget ** (-2 / 3))
+    enough = expected_hits * (lifts - 1) ** 2 >= 1.4 * errors**2
     return float(lifts[enough][0]) if enough.any() else math.inf

@@ -47,10 +47,14 @@ def ordered_by(units: Ints, keys: Ints) -> Ints:
     return units[np.argsort(keys, kind="stable") if (keys.astype(np.int64) >> 31).any() else sorted_by(keys)]
 
 
-def significance_pools(order: Ints, in_scope: Mask, strata: Ints | None = None) -> Iterator[Pools]:
-    """Random pools of all units, never across strata. `order` is a random permutation."""
+def significance_pools(
+    order: Ints, in_scope: Mask, strata: Ints | None = None, times: Ints | None = None
+) -> Iterator[Pools]:
+    """Pools of all units, never across strata: random, or cut by `times`. `order` is a random permutation."""
     size = int(np.clip(SIGNIFICANCE_SCORES // max(in_scope.sum(), 1), *SIGNIFICANCE_POOL))
-    return _grouped(order, _cut(order, np.zeros_like(order) if strata is None else strata, size), in_scope)
+    return _grouped(
+        order, _cut(order, np.zeros_like(order) if strata is None else strata, size, times), in_scope
+    )
 
 
 def mechanism_pools(
@@ -68,13 +72,12 @@ def mechanism_pools(
 
 def clock_pools(order: Ints, in_scope: Mask, cells: Ints, times: Ints | None = None) -> Iterator[Pools]:
     """Pools of contemporaries, in scope or not. A large cell is cut by `times`, or else at random."""
-    lined_up = order if times is None else ordered_by(order, times)
-    return _grouped(order, _cut(lined_up, cells, CLOCK_POOL), in_scope)
+    return _grouped(order, _cut(order, cells, CLOCK_POOL, times), in_scope)
 
 
-def _cut(lined_up: Ints, groups: Ints, most: int) -> Ints:
-    """Each unit's pool, when each group is cut evenly, along `lined_up`, into pools of at most `most`."""
-    lined_up = ordered_by(lined_up, groups)
+def _cut(order: Ints, groups: Ints, most: int, times: Ints | None) -> Ints:
+    """Each unit's pool, when each group is cut evenly, along any `times`, into pools of at most `most`."""
+    lined_up = ordered_by(order if times is None else ordered_by(order, times), groups)
     ordered = groups[lined_up]
     starts = np.flatnonzero(np.diff(ordered, prepend=ordered[:1] - 1))
     counts = np.diff(starts, append=len(ordered))

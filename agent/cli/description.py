@@ -16,7 +16,6 @@ from agent.proposers.briefing import Briefing
 from agent.proposers.endpoint.messages import render_messages
 from agent.tasks.base import Task
 from agent.terminal import printable, progress
-from certifier.fdr import log_threshold
 from certifier.lift import smallest_lift
 from sandbox import Interpreter
 
@@ -67,10 +66,9 @@ def _column(column: ColumnSummary) -> str:
 def _plan(vault: Vault, task: Task, settings: Settings) -> list[str]:
     schedule = vault.ledger.schedule
     choices = (vault.ledger.users - schedule.open) * vault.first_opened(schedule.open).outcomes.sizes.mean()
-    needed = log_threshold(settings.budget, 1, settings.alpha)
 
     def cell(scope: float, rate: float) -> str:
-        lift = max(smallest_lift(choices * scope * rate, needed), settings.min_lift)
+        lift = max(smallest_lift(choices * scope * rate, settings.budget, settings.alpha), settings.min_lift)
         return f"{lift:>8.2f}" if math.isfinite(lift) and lift * rate <= 1 else f"{'none':>8}"
 
     banks = schedule.round_banks
