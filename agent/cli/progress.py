@@ -2,6 +2,7 @@
 
 import time
 
+from agent.data.reading import SAFEGUARDS
 from agent.log.events import Asked, Event, Judged, Opening, Replied, Screened, Started
 from agent.log.patterns import PLAIN_VERDICTS
 from agent.log.state import Run
@@ -12,7 +13,7 @@ class Progress:
     def __init__(self, quiet: bool) -> None:
         self._quiet = quiet
         self._round_starts: list[float] = []
-        self._bettors: tuple[str, ...] = ()
+        self._verdicts: dict[str, str] = {}
 
     def __call__(self, event: Event, run: Run) -> None:
         if not self._quiet:
@@ -24,7 +25,8 @@ class Progress:
             case Started(schedule=schedule):
                 sealed = event.users - schedule.open
                 counts = f"{event.users:,} users ({sealed:,} sealed), {event.items:,} items. Run: {run.path}"
-                return [*event.provenance.reading.account(), counts]
+                reading = event.provenance.reading
+                return [*reading.account(), *(r.words(SAFEGUARDS) for r in reading.safeguards), counts]
             case Asked(repair=False, requests=()):
                 return [f"The token limit is reached at {run.tokens:,}: no more proposals."]
             case Asked(repair=False):
@@ -39,13 +41,14 @@ class Progress:
                 verdict = f"{PLAIN_VERDICTS[standing.verdict]}: {standing.reason}"
                 return [f"  proposed  {proposal.name:.60}: {'registered' if registered else verdict}"]
             case Opening():
-                self._bettors = event.bettors
                 return [f"Opening the reserve of {event.users:,} users"] if event.reserve else []
             case Judged():
+                before = self._verdicts
+                self._verdicts = before | {name: j.standing.verdict for name, j in event.judgements.items()}
                 return [
                     f"  verdict   {name:.60}: {PLAIN_VERDICTS[now.verdict]}, lift {now.lift or 0:.2f}"
                     for name, judgement in event.judgements.items()
-                    if name in self._bettors and (now := judgement.standing).verdict != "undecided"
+                    if (now := judgement.standing).verdict != before.get(name, "undecided")
                 ]
         return []
 

@@ -45,7 +45,7 @@ def find_clones(log: EventLog) -> Mask:
     first = step >> 32 == 0
     opening, later = (np.bincount(pair, surprise * part, len(likely)) for part in (first, ~first))
     # People who come at one moment see the same first item, so only one of the two counts.
-    evidence = np.maximum(opening, begins[likely]) + later + lasts[likely]
+    evidence = np.maximum(opening, begins[likely]) + later + lasts[likely] - np.log(bucket[likely] / 2)
     sure = alike_steps & (evidence >= np.log(100 * users**2))
     timed &= _shared(offsets, item, pairs)[2]
 
@@ -55,7 +55,9 @@ def find_clones(log: EventLog) -> Mask:
         return labels
 
     loose = groups(sure | timed)
-    group = groups(sure | (timed & (np.bincount(loose)[loose[pairs[0]]] >= 3)))
+    # In a large bucket, chance links a few. Clones fill much of theirs.
+    timed &= np.bincount(loose)[loose[pairs[0]]] >= np.maximum(bucket[likely] / 4, 3)
+    group = groups(sure | timed)
     by_key, clones = np.argsort(log.user_keys), np.ones(users, bool)
     clones[by_key[np.unique(group[by_key], return_index=True)[1]]] = False
     return clones
@@ -125,6 +127,7 @@ def _surprise(offsets: Ints, steps: Ints, whole: Hashes, step: Ints, own: Ints) 
     others = np.sort(steps[spans(offsets, np.unique(whole, return_index=True)[1])[1]])
     taken = np.searchsorted(others, step, "right") - np.searchsorted(others, step) - own
     offered = np.bincount(others >> 32)[step >> 32] - own
-    popularity = np.bincount(others & 0xFFFFFFFF)[step & 0xFFFFFFFF] / len(others)
+    chosen = np.bincount(others & 0xFFFFFFFF)
+    popularity = np.maximum(chosen[step & 0xFFFFFFFF] / len(others), 1 / np.count_nonzero(chosen))
     surprise: Floats = -np.log(np.maximum(taken / np.maximum(offered, 1), popularity))
     return surprise
