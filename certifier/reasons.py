@@ -11,7 +11,7 @@ WORDING = {
     "confound": "a lift without a mechanism (structural confound): the sets fit other in-scope units as "
     "well; try one constant set, or split the scope",
     "no_mechanism": "no lift: surely under {min_lift:g} against other in-scope units",
-    "clock": "a clock explains it: the lift is surely under {min_lift:g} against contemporaries",
+    "clock": "a clock explains it: the lift is surely under {least:.2f} against contemporaries",
     "maybe_clock": "a clock may explain it: too little evidence against contemporaries",
     "empty_scope": "no unit in scope",
     "only_significance": "only significance passed: try one constant set, or split the scope",

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from datetime import date, datetime
 from functools import partial
 from typing import Any
 
@@ -20,6 +21,7 @@ from certifier.wealth import UNAIMED, Wealth
 OPEN_ENDED_UNAIMED = 0.5
 """With no horizon, the aimed capital is spent on the first batch, so more is kept for later ones."""
 UNITS_A_DAY = 8
+EPOCH_SECONDS = (3e8, 5e9)
 
 
 @dataclass(frozen=True)
@@ -202,8 +204,13 @@ def _clock_times(times: ArrayLike | None, count: int) -> Ints | None:
     ranks = _ranks("times", times, count)
     if ranks is None or not count:
         return ranks
-    if (array := np.asarray(times)).dtype.kind == "M":
+    array = np.asarray(times)
+    if isinstance(array[0], date):  # Zones are dropped, since a shop follows its wall clock.
+        array = np.array([t.replace(tzinfo=None) if isinstance(t, datetime) else t for t in array], "M8[us]")
+    if array.dtype.kind == "M":
         return array.astype("M8[us]").astype(np.int64)
+    if array.dtype.kind in "iuf" and EPOCH_SECONDS[0] < array.min() <= array.max() < EPOCH_SECONDS[1]:
+        return (array * 1e6).astype(np.int64)
     day, place = np.divmod(ranks, 1 if 2 * ranks.max() < count else UNITS_A_DAY)
     return day * DAY + place
 
@@ -212,9 +219,9 @@ def _ranks(name: str, values: ArrayLike | None, count: int) -> Ints | None:
     if values is None:
         return None
     array = np.asarray(values)
-    if array.shape != (count,) or (array != array).any():
-        raise ValueError(f"{name} must hold one value, not a missing one, for each of the {count} units")
     try:
+        if array.shape != (count,) or (array != array).any():
+            raise ValueError(f"{name} must hold one value, not a missing one, for each of the {count} units")
         return np.unique(array, return_inverse=True)[1]
     except TypeError:
         raise ValueError(f"{name} must hold values of one kind that can be sorted, and no None") from None

@@ -24,6 +24,9 @@ BORDERLINE_ERRORS = 3.5
 """The size, in standard errors, of an effect that a run can only just certify."""
 MAX_SAMPLE_PROMISE = math.log(100)
 """A proposer has seen the sample, so a great success on it is not believed."""
+MISMATCHED = 0.25
+"""Ticks never quite meet a shop's own, so this share of contemporaries is taken to be from another time."""
+NEGLIGIBLE_FLOOR = 1.02
 
 
 def claim_for(diversity: float | None) -> Claim:
@@ -87,6 +90,13 @@ class Test:
         return min(self.wealth.log_e, self.lift.log_ratio_over(self.floor))
 
 
+def _leftover(clock: Test, significance: Test) -> float:
+    """The lift over contemporaries that the clock alone could still give. It grows with its effect."""
+    near, wide = (test.lift.others / max(test.lift.units, 1) for test in (clock, significance))
+    leftover = (1 - MISMATCHED * wide / near) / (1 - MISMATCHED) if near else 1.0
+    return leftover if leftover > NEGLIGIBLE_FLOOR else 1.0
+
+
 @dataclass
 class Trial:
     """One hypothesis under test. The claim is fixed before any bet."""
@@ -148,8 +158,12 @@ class Trial:
     def take(self, bets: BatchBets, min_lift: float, aim: Aim | None = None) -> None:
         """Refine the lifts. While undecided, bet, and settle if a required lift is surely too small."""
         if bets.clock and not self.clock:
-            self.clock = self.significance
+            self.clock = Test(floor=self.significance.floor)
         self._update(lambda test, n: test.refined(bets[n] or bets.significance))
+        if self.clock:
+            self.clock = replace(
+                self.clock, floor=self.significance.floor * _leftover(self.clock, self.significance)
+            )
         if self.verdict != "undecided":
             return
         if aim:
@@ -177,7 +191,9 @@ class Trial:
             reason = Reason(code, {"min_lift": min_lift, "floor": significance.floor})
             return "global-prevalence" if constant else "reject", reason
         if self.clock and self.clock.surely_under(min_lift):
-            return "global-prevalence" if constant else "reject", Reason("clock", {"min_lift": min_lift})
+            return "global-prevalence" if constant else "reject", Reason(
+                "clock", {"least": min_lift * self.clock.floor}
+            )
         if not constant and self.mechanism.surely_under(min_lift):
             code = "confound" if significance.lift.interval[0] > 1 else "no_mechanism"
             return "reject", Reason(code, {"min_lift": min_lift})

@@ -1,5 +1,7 @@
 """Accounts that one actor runs. Their choices are one piece of evidence, however many there are."""
 
+from dataclasses import dataclass
+
 import numpy as np
 
 from agent.data.arrays import distinct, owners, spans
@@ -12,6 +14,8 @@ MIN_SHARED = 3
 MIN_HASHES = 12
 TIMED_SURPRISE = 7
 """In nats. Three or more like accounts that keep time this closely are clones, whatever their items."""
+CROWD = 10
+"""So many like accounts are no lucky pair among all pairs, and need less evidence."""
 MAX_COMPARED_EVENTS = 4_000_000
 
 
@@ -38,26 +42,30 @@ def find_clones(log: EventLog) -> Mask:
         return np.zeros(users, bool)
     pairs, timed = pairs[:, likely], timed[likely]
 
+    def groups(linked: Mask) -> tuple[Ints, Ints]:
+        """Each user's group, and its size."""
+        graph = coo_array((np.ones(linked.sum(), bool), tuple(pairs[:, linked])), (users, users))
+        labels = csgraph.connected_components(graph, directed=False)[1]
+        return labels, np.bincount(labels)[labels]
+
     steps = item.astype(np.int64) + (np.roll(item, 1).astype(np.int64) + 1 << 32)
     steps[offsets[:-1]] = item[offsets[:-1]]
-    pair, step, alike_steps = _shared(offsets, steps, pairs)
-    surprise = _surprise(offsets, steps, whole, step, 1 + (np.ptp(whole[pairs], axis=0) > 0)[pair])
-    first = step >> 32 == 0
-    opening, later = (np.bincount(pair, surprise * part, len(likely)) for part in (first, ~first))
+    by_step, by_item = _Overlap.of(offsets, steps, pairs), _Overlap.of(offsets, item, pairs)
+    crowd = groups(by_step.alike)[1]
+    # Suspects must not vouch for one another, so chance is judged by everyone else.
+    chance = _chances(steps[spans(offsets, np.flatnonzero(crowd == 1))[1]], by_step.value)
+    tries = np.diff(offsets)[pairs].max(axis=0) / by_item.larger
+    first, surprise = by_step.value >> 32 == 0, -np.log(np.minimum(chance * tries[by_step.pair], 1))
+    opening, later = (np.bincount(by_step.pair, surprise * part, len(likely)) for part in (first, ~first))
+    by_steps = later - by_step.log_choices
     # People who come at one moment see the same first item, so only one of the two counts.
-    evidence = np.maximum(opening, begins[likely]) + later + lasts[likely] - np.log(bucket[likely] / 2)
-    sure = alike_steps & (evidence >= np.log(100 * users**2))
-    timed &= _shared(offsets, item, pairs)[2]
-
-    def groups(linked: Mask) -> Ints:
-        graph = coo_array((np.ones(linked.sum(), bool), tuple(pairs[:, linked])), (users, users))
-        labels: Ints = csgraph.connected_components(graph, directed=False)[1]
-        return labels
-
-    loose = groups(sure | timed)
+    with_times = by_steps + np.maximum(opening, begins[likely]) + lasts[likely] - np.log(bucket[likely] / 2)
+    in_crowd = (crowd[pairs[0]] >= CROWD) & (opening + by_steps >= np.log(100 * users))
+    sure = by_step.alike & (in_crowd | (with_times >= np.log(100 * users**2)))
     # In a large bucket, chance links a few. Clones fill much of theirs.
-    timed &= np.bincount(loose)[loose[pairs[0]]] >= np.maximum(bucket[likely] / 4, 3)
-    group = groups(sure | timed)
+    timed &= by_item.alike
+    size = groups(sure | timed)[1]
+    group, _ = groups(sure | (timed & (size[pairs[0]] >= np.maximum(bucket[likely] / 4, 3))))
     by_key, clones = np.argsort(log.user_keys), np.ones(users, bool)
     clones[by_key[np.unique(group[by_key], return_index=True)[1]]] = False
     return clones
@@ -109,25 +117,46 @@ def _closeness(values: Ints, pairs: Ints) -> Floats:
     return surprise
 
 
-def _shared(offsets: Ints, values: Ints, pairs: Ints) -> tuple[Ints, Ints, Mask]:
-    """Each pair with each value that both have; and for each pair, whether that is half of either's."""
-    (left, first), (right, second) = (spans(offsets, side) for side in pairs)
-    known, code = np.unique(values[np.append(first, second)], return_inverse=True)
-    sides = (
-        distinct(owners(left) << 32 | code[: len(first)]),
-        distinct(owners(right) << 32 | code[len(first) :]),
-    )
-    both = np.intersect1d(*sides, assume_unique=True)
-    shared, *sizes = (np.bincount(keys >> 32, minlength=pairs.shape[1]) for keys in (both, *sides))
-    return both >> 32, known[both & 0xFFFFFFFF], (shared >= MIN_SHARED) & (2 * shared >= np.maximum(*sizes))
+@dataclass(frozen=True)
+class _Overlap:
+    """The distinct values that pairs of users share."""
+
+    pair: Ints
+    value: Ints
+    shared: Ints
+    larger: Ints
+    """For each pair, how many values the one with more has."""
+
+    @classmethod
+    def of(cls, offsets: Ints, values: Ints, pairs: Ints) -> "_Overlap":
+        (left, first), (right, second) = (spans(offsets, side) for side in pairs)
+        known, code = np.unique(values[np.append(first, second)], return_inverse=True)
+        sides = (
+            distinct(owners(left) << 32 | code[: len(first)]),
+            distinct(owners(right) << 32 | code[len(first) :]),
+        )
+        both = np.intersect1d(*sides, assume_unique=True)
+        shared, *sizes = (np.bincount(keys >> 32, minlength=pairs.shape[1]) for keys in (both, *sides))
+        return cls(both >> 32, known[both & 0xFFFFFFFF], shared, np.maximum(*sizes))
+
+    @property
+    def alike(self) -> Mask:
+        return (self.shared >= MIN_SHARED) & (2 * self.shared >= self.larger)
+
+    @property
+    def log_choices(self) -> Floats:
+        """In how many ways so many values could have matched."""
+        factorials = np.append(0, np.cumsum(np.log(np.arange(1, self.larger.max() + 1))))
+        ways: Floats = (
+            factorials[self.larger] - factorials[self.shared] - factorials[self.larger - self.shared]
+        )
+        return ways
 
 
-def _surprise(offsets: Ints, steps: Ints, whole: Hashes, step: Ints, own: Ints) -> Floats:
-    """Of each step from item to item, by how often other sequences take it. A series is no surprise."""
-    others = np.sort(steps[spans(offsets, np.unique(whole, return_index=True)[1])[1]])
-    taken = np.searchsorted(others, step, "right") - np.searchsorted(others, step) - own
-    offered = np.bincount(others >> 32)[step >> 32] - own
-    chosen = np.bincount(others & 0xFFFFFFFF)
-    popularity = np.maximum(chosen[step & 0xFFFFFFFF] / len(others), 1 / np.count_nonzero(chosen))
-    surprise: Floats = -np.log(np.maximum(taken / np.maximum(offered, 1), popularity))
-    return surprise
+def _chances(others: Ints, step: Ints) -> Floats:
+    """Of each step from item to item. It is unlikely only as far as `others` went elsewhere from there."""
+    others.sort()
+    taken = np.searchsorted(others, step, "right") - np.searchsorted(others, step)
+    offered = np.diff(np.searchsorted(others, np.add.outer([0, 1], step >> 32) << 32), axis=0)[0]
+    chosen = np.bincount(others & 0xFFFFFFFF, minlength=int((step & 0xFFFFFFFF).max(initial=0)) + 1)
+    return np.maximum((taken + 1) / (offered + 1), chosen[step & 0xFFFFFFFF] / max(len(others), 1))

@@ -1,6 +1,7 @@
 """The work on one hypothesis and one slice. These are pure functions, so any worker may run them."""
 
 import hashlib
+import re
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -31,12 +32,13 @@ class Examination:
 
 def examine(task: Task, code: str, units: OpenUnits, wider: Units) -> Examination | InvalidHypothesis:
     """Try a proposal on opened units. `wider` adds histories, to profile a rule with a small scope."""
+    reads_time = bool(re.search(r"\.\s*(now|time)\b", code))
     try:
         restrictions, raised = task.evaluator.restrict_checked(code, units)
         if restrictions.in_scope.sum() < PROFILED_UNITS:
-            profile = task.profile_sets(task.evaluator.restrict(code, wider), wider)
+            profile = task.profile_sets(task.evaluator.restrict(code, wider), wider, reads_time)
         else:
-            profile = task.profile_sets(restrictions, units)
+            profile = task.profile_sets(restrictions, units, reads_time)
     except InvalidHypothesis as invalid:
         return invalid
     task.evaluator.keep(code, units, restrictions)

@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 
 from certifier import Certifier, certify
@@ -70,3 +71,17 @@ def test_the_library_s_certificate_keeps_the_lift_that_earned_it():
 def test_a_lift_of_two_needs_about_125_units():
     rng = np.random.default_rng(0)
     assert np.mean([certify(guesses(rng, 125, 1 / 9)).certified for _ in range(200)]) > 0.75
+
+
+@pytest.mark.parametrize("form", ["naive", "zoned", "objects", "seconds"])
+def test_the_library_reads_the_time_of_day_from_any_form_of_time(form):
+    rng = np.random.default_rng(0)
+    seconds = 1_700_000_000 + rng.integers(3e7, size=600)
+    guess, label = np.where(
+        rng.random((2, 600)) < 0.6, seconds % 86_400 // 21_600, rng.integers(4, size=(2, 600))
+    )
+    naive = pd.to_datetime(seconds, unit="s")
+    zoned = naive.tz_localize("Asia/Tokyo")
+    times = {"naive": naive, "zoned": zoned, "objects": list(zoned.to_pydatetime()), "seconds": seconds}[form]
+    assert certify(guess[:, None] == label).certified
+    assert not certify(guess[:, None] == label, times=times).certified

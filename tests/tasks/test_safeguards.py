@@ -61,6 +61,20 @@ def test_columns_computed_after_the_holdout_are_left_out(options):
     assert list(population(made(logs.crm, **options)).histories.user_columns) == ["town"]
 
 
+def test_other_summaries_of_the_whole_log_are_left_out():
+    events, items, users = made(logs.noise)
+    bought = events.merge(items).sort_values("time")
+    by_user, is_first = bought.groupby("user"), (bought.kind == "k0").groupby(bought.user)
+    users = users.assign(
+        share=is_first.mean().round(1),
+        ever=is_first.max().map({True: "yes", False: "no"}),
+        top_by_spend=bought.pivot_table("price", "user", "kind", "sum").idxmax(axis=1),
+        dearest=bought.sort_values("price").groupby("user").kind.last(),
+        recent=by_user.kind.agg(lambda kinds: "|".join(sorted(set(kinds[-3:])))),
+    )
+    assert list(population((events, items, users)).histories.user_columns) == ["town"]
+
+
 def test_a_leaking_column_is_named_and_can_be_kept(certify):
     tables = made(logs.crm)
     _, pattern, words = certify(tables, FAVOURITE)
@@ -100,7 +114,9 @@ def test_no_sealed_outcome_decides_which_columns_leak():
     assert "favourite" in population((events, items, users)).histories.user_columns
 
 
-@pytest.mark.parametrize("options", [{}, {"spread": 100 * DAY}, {"swapped": 0.1, "jitter": 120}])
+@pytest.mark.parametrize(
+    "options", [{}, {"spread": 100 * DAY}, {"swapped": 0.05, "jitter": 120, "spread": 30 * DAY}]
+)
 def test_cloned_accounts_count_once(options):
     tables = made(logs.clones, **options)
     kept = np.array(population(tables).user_ids, int)
@@ -109,14 +125,16 @@ def test_cloned_accounts_count_once(options):
     assert len(population(tables, as_is=["clones"]).user_ids) == 3192
 
 
-@pytest.mark.parametrize("what", ["bestsellers", "series"])
+@pytest.mark.parametrize("what", ["bestsellers", "series", "whole series"])
 def test_people_who_choose_alike_are_not_clones(what):
     events, *others = made(logs.noise)
     rng, top = np.random.default_rng(0), events.item.value_counts().index[:3]
     alike = [
         (5000 + user, item, NEW_YEAR + int(start + step * pace))
         for user, (start, pace) in enumerate(rng.uniform(DAY, (300 * DAY, 9 * DAY), (200, 2)))
-        for step, item in enumerate(top if what == "bestsellers" else range(300, 304 + user % 12))
+        for step, item in enumerate(
+            top if what == "bestsellers" else range(300, 308 + user % 9 * (what == "series"))
+        )
     ]
     events = pd.concat([events, pd.DataFrame(alike, columns=events.columns)])
     assert len(population((events, *others)).user_ids) == 3200
@@ -137,6 +155,13 @@ def test_a_clock_is_no_personal_rule_wherever_the_day_turns(certify, clock, tick
 def test_a_rule_that_names_its_hours_is_a_segment_rule(certify):
     menu = {"menu": rule("items.where(kind='k0')", "5 <= x.now.hour < 9")}
     assert certify(made(logs.habitual_hours), menu)[1].verdict == "glocal"
+
+
+def test_a_rule_that_only_happens_to_line_up_with_the_hours_is_not(certify):
+    shop = made(logs.Shop, visits=(1, 1), clicks=(6, 8))
+    shop.steer(1, (shop.time % DAY // (3 * HOUR)).astype(int))
+    _, pattern, _ = certify(shop.tables(), {"menu": rule("items.where(kind='k0')", "x.last.kind == 'k0'")})
+    assert pattern.reason_code == "clock"
 
 
 def test_a_narrow_rule_is_certified_in_a_log_with_seasons(certify):

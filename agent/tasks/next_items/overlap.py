@@ -11,11 +11,11 @@ from agent.tasks.base import SetProfile
 from certifier import overlap
 from certifier.overlap import imputed
 from certifier.pools import Floats, Ints
+from certifier.verdict import NEGLIGIBLE_FLOOR
 
 PROBES = 1024
 PROBES_FROM_EACH_SET = 4
 SIZED_UNITS = 25
-NEGLIGIBLE_FLOOR = 1.02
 
 
 def profile_sets(restrictions: Restrictions, units: Units, used_up: Restrictions | None) -> SetProfile:

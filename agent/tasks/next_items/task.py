@@ -60,10 +60,12 @@ class NextItems:
     def batch(self, restrictions: Restrictions, units: OpenUnits) -> Batch:
         return Recall(restrictions, units, self._used_up(units), self.day_turn).batch
 
-    def profile_sets(self, restrictions: Restrictions, units: Units) -> SetProfile:
+    def profile_sets(self, restrictions: Restrictions, units: Units, reads_time: bool) -> SetProfile:
         profile, scope = profile_sets(restrictions, units, self._used_up(units)), restrictions.in_scope
         constant = claim_for(profile.shape.diversity) == "glocal"
-        if not (self._witnesses and scope.any()) or (constant and is_season(units.histories.now, scope)):
+        if not (self._witnesses and scope.any()) or (
+            constant and reads_time and is_season(units.histories.now, scope)
+        ):
             return profile
         return replace(profile, clocks=self._witnesses.clocks(restrictions, units))
 

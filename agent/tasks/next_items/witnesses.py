@@ -5,7 +5,7 @@ import numpy as np
 from agent.data.arrays import Histories, owners
 from agent.hypotheses.evaluator import OpenUnits, Units
 from agent.hypotheses.restrictions import Restrictions
-from certifier.clocks import CLEAR_ERRORS, DAY, Clocks, cells, followed
+from certifier.clocks import DAY, Clocks, cells, followed
 from certifier.pools import Floats, Ints, ordered_by, shuffled
 
 MAX_WITNESSES = 250_000
@@ -65,6 +65,4 @@ def _day_turn(user: Ints, item: Ints, time: Ints) -> int:
     begun, ended = (np.bincount(at, minlength=2 * steps) for at in (first, first + np.diff(step)[near]))
     parted = np.cumsum(begun - ended).reshape(2, steps).sum(axis=0)
     best = int(parted.argmin())
-    return (
-        best * TURN_STEP if parted[0] - parted[best] > CLEAR_ERRORS * np.sqrt(parted[0] + parted[best]) else 0
-    )
+    return best * TURN_STEP if parted[0] - parted[best] > np.sqrt(parted[0] + parted[best]) else 0

@@ -1,110 +1,135 @@
 """An amount or a tier, such as lifetime spend: does it sum up the whole log, and not just the history?"""
 
 from itertools import combinations
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from agent.data.arrays import Column
-from agent.tasks.next_items.leaks.sample import Sample
+from agent.tasks.next_items.leaks.sample import Sample, commonest
 from certifier.pools import Floats
 
 MAX_TIERS = 12
 MULTIPLIED_COLUMNS = 5
+COUNTED_VALUES = 30
 FEWEST_USERS = 10
 RESIDUAL_RATIO = 0.5
 """Of the fall in unexplained variance that more events alone would bring, if the column were a real trait."""
 CLEAR_ERRORS = 4
+SLIGHT = 0.01
+"""An unexplained share that is as good as none."""
 
 
 class Amounts:
     """Summaries of each user's events, as ranks among the sample."""
 
     def __init__(self, sample: Sample) -> None:
-        numbers = {
-            name: np.nan_to_num(np.array(column.values, float))[column.codes]
-            for name, column in sample.columns.items()
-            if column.kind == "number"
-        }
+        numbers = dict(sample.numbers)
         for first, second in combinations(list(numbers)[:MULTIPLIED_COLUMNS], 2):
             numbers[f"{first} × {second}"] = numbers[first] * numbers[second]
+        # The values go unnamed, since a rare one must not reach the log.
+        counted = [
+            (f"of one {name}", rows.astype(float))
+            for name, column in sample.columns.items()
+            if column.kind != "number"
+            for rows in commonest(column, COUNTED_VALUES)
+        ]
         start, cut, end = sample.offsets[:-1], sample.cut, sample.offsets[1:]
-        self._length, self._history_share = (
-            _ranks(cut - start),
-            np.mean(1 / (end - start)) / np.mean(1 / (cut - start)),
-        )
-        summaries = {
-            "number of events": (cut - start, end - start),
-            "last time": (sample.time[cut - 1], sample.time[end - 1]),
-        }
-        self._means = {}
-        bounds = np.column_stack([start, cut]).ravel()
-        for name, values in numbers.items():
+        self._length = _ranks(cut - start)
+        self._history_share = np.mean(1 / (end - start)) / np.mean(1 / (cut - start))
+        summaries: list[tuple[str, Any, Any]] = [
+            ("number of events", cut - start, end - start),
+            ("last time", sample.time[cut - 1], sample.time[end - 1]),
+        ]
+        means, bounds = [], np.column_stack([start, cut]).ravel()
+        for name, values in [*numbers.items(), *counted]:
             before, after = np.add.reduceat(values, bounds).reshape(-1, 2).T
-            self._means[name] = _ranks(before / (cut - start)), _ranks(after / (end - cut))
-            summaries |= {
-                f"total {name}": (before, before + after),
-                f"mean {name}": (before / (cut - start), (before + after) / (end - start)),
-                f"last {name}": (values[cut - 1], values[end - 1]),
-            }
-            for word, extreme in (("highest", np.maximum), ("lowest", np.minimum)):
-                summaries[f"{word} {name}"] = (
-                    extreme.reduceat(values, bounds)[::2],
-                    extreme.reduceat(values, start),
-                )
-        self._summaries = {name: (_ranks(a), _ranks(b)) for name, (a, b) in summaries.items()}
+            means.append((f"mean {name}", before / (cut - start), after / (end - cut)))
+            summaries += [
+                (f"total {name}", before, before + after),
+                (f"mean {name}", before / (cut - start), (before + after) / (end - start)),
+                (f"last {name}", values[cut - 1], values[end - 1]),
+                (
+                    f"highest {name}",
+                    np.maximum.reduceat(values, bounds)[::2],
+                    np.maximum.reduceat(values, start),
+                ),
+                (
+                    f"lowest {name}",
+                    np.minimum.reduceat(values, bounds)[::2],
+                    np.minimum.reduceat(values, start),
+                ),
+            ]
+        self._summaries, self._means = _Pairs.of(summaries), _Pairs.of(means)
 
     def leak(self, column: Column) -> str | None:
         """The summary that gives the column away, if any."""
+        if column.kind == "tags":
+            flags = (
+                Column("number", [None, 0, 1], rows + np.int32(1)) for rows in commonest(column, MAX_TIERS)
+            )
+            return next(filter(None, map(self.leak, flags)), None)
         known = column.codes > 0
-        if known.sum() < FEWEST_USERS or column.kind == "tags":
+        if known.sum() < FEWEST_USERS:
             return None
         # Codes ascend with the values, which orders dates too. Tiers have no order of their own.
         tier = np.unique(column.codes[known], return_inverse=True)[1]
         few = tier.max() < min(MAX_TIERS, len(tier) // FEWEST_USERS)
         terms = np.eye(tier.max() + 1)[tier] if few else np.vander(_ranks(tier), 4)
-        spare = len(tier) - terms.shape[1]
+        error = (len(tier) - terms.shape[1]) ** -0.5
 
-        ratios = {}
-        for name, summaries in self._summaries.items():
-            of_history, of_all = (_unexplained(summary[known], terms) for summary in summaries)
-            ratios[name] = (of_all + 1e-4) / (of_history + 1e-4)
-        closest = min(ratios, key=ratios.__getitem__)
-        if ratios[closest] < min(
-            RESIDUAL_RATIO * self._history_share, np.exp(-2 * CLEAR_ERRORS / np.sqrt(spare))
-        ):
-            return closest
+        of_history, of_all = (_unexplained(ranks[known], terms) for ranks in self._summaries.ranks)
+        ratios = (of_all + SLIGHT) / (of_history + SLIGHT)
+        if ratios.min() < min(RESIDUAL_RATIO * self._history_share, np.exp(-2 * CLEAR_ERRORS * error)):
+            return self._summaries.names[ratios.argmin()]
 
         # A cause of both history and holdout leaves them unrelated once it is known, or still alike.
         # A sum of both, however noisy, leaves them opposed.
         lengths = np.vander(self._length[known], 3)
-        for name, means in self._means.items():
-            alone, given = (
-                _correlation(*(_residuals(mean[known], basis) for mean in means))
-                for basis in (lengths, np.column_stack([lengths, terms]))
-            )
-            if given * np.sqrt(spare) < -CLEAR_ERRORS and given < 2 * alone:
-                return name
-        return None
+        alone, given = (
+            _errors_from_zero([ranks[known] for ranks in self._means.ranks], basis)
+            for basis in (lengths, np.column_stack([lengths, terms]))
+        )
+        opposed = np.flatnonzero((given < -CLEAR_ERRORS) & (given < 2 * alone))
+        return self._means.names[opposed[0]] if len(opposed) else None
+
+
+class _Pairs(NamedTuple):
+    """Named pairs of figures: two tables, with a row for each user and a column for each name."""
+
+    names: tuple[str, ...]
+    ranks: list[Floats]
+
+    @classmethod
+    def of(cls, entries: list[tuple[str, Any, Any]]) -> "_Pairs":
+        names, *sides = zip(*entries, strict=True)
+        return cls(names, [np.column_stack(list(map(_ranks, side))) for side in sides])
 
 
 def _ranks(values: NDArray[Any]) -> Floats:
-    ordered = np.sort(values)
-    ranks: Floats = (np.searchsorted(ordered, values) + np.searchsorted(ordered, values, "right")) / len(
-        values
-    ) - 1
+    """From −1 to 1. Ties share theirs."""
+    _, place, counts = np.unique(values, return_inverse=True, return_counts=True)
+    ranks: Floats = ((2 * counts.cumsum() - counts) / len(values) - 1)[place]
     return ranks
 
 
-def _residuals(values: Floats, terms: Floats) -> Floats:
-    residuals: Floats = values - terms @ np.linalg.lstsq(terms, values, rcond=None)[0]
+def _residuals(table: Floats, terms: Floats) -> Floats:
+    residuals: Floats = table - terms @ (np.linalg.pinv(terms, 1e-9) @ table)
     return residuals
 
 
-def _unexplained(values: Floats, terms: Floats) -> float:
-    return float(_residuals(values, terms).var() / values.var()) if np.ptp(values) else 1.0
+def _unexplained(table: Floats, terms: Floats) -> Floats:
+    """The share of each column's variance. One that sets only a few users apart could be fitted by chance."""
+    varied = (table != np.median(table, axis=0)).sum(axis=0) >= FEWEST_USERS / 2
+    return np.where(varied, _residuals(table, terms).var(axis=0) / (table.var(axis=0) + 1e-12), 1)
 
 
-def _correlation(first: Floats, second: Floats) -> float:
-    return float(first @ second / (np.linalg.norm(first) * np.linalg.norm(second) + 1e-9))
+def _errors_from_zero(tables: list[Floats], terms: Floats) -> Floats:
+    """The covariance of each pair of columns given `terms`, in standard errors."""
+    first, second = (_residuals(table, terms) for table in tables)
+    # A rare value varies in a few users alone, whom `terms` may single out.
+    spreads = [np.maximum(part**2 - _residuals(part**2, terms), 0) for part in (first, second)]
+    variance = np.maximum((spreads[0] * spreads[1]).sum(axis=0), ((first * second) ** 2).sum(axis=0))
+    errors: Floats = (first * second).sum(axis=0) / np.sqrt(variance + 1e-12)
+    return errors

@@ -20,7 +20,7 @@ def leave_out_leaks(population: Population, sample: Sample) -> None:
             for source, column in sample.columns.items()
             if (summary := label_leak(label, column, sample))
         )
-        if source := (amounts and amounts.leak(label)) or next(as_label, None):
+        if source := next(as_label, None) or (amounts and amounts.leak(label)):
             del histories.user_columns[name]
             _record(population, "user", name, Reason("leak", {"source": source}))
     for name, whole in list(histories.event_columns.items()):

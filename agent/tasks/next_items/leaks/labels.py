@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from agent.data.arrays import Column, distinct, owners
-from agent.tasks.next_items.leaks.sample import Sample
-from certifier.pools import Floats, Ints
+from agent.data.arrays import Column, owners
+from agent.tasks.next_items.leaks.sample import Sample, membership, spelling
+from certifier.pools import Floats, Ints, Mask
 
 MAX_CODED_VALUES = 100
 TRUE_SHARES = (0.05, 0.15, 0.3, 0.5, 0.7, 0.9, 0.999)
@@ -18,23 +18,25 @@ TRUE_SHARES = (0.05, 0.15, 0.3, 0.5, 0.7, 0.9, 0.999)
 TASTES = (0.03, 0.07, 0.15, 0.3, 0.5, 0.7, 0.9)
 OVER_CHANCE, OVER_HONEST = 4, 2
 """In standard errors. Many pairs of columns meet the first test, and few the second."""
+WEIGHING_COLUMNS = 3
 COPIED_SHARE = 0.9
 
 
 def label_leak(label: Column, column: Column, sample: Sample) -> str | None:
     """Which summary of `column` over the whole log the label is, if any."""
-    values, holds = _membership(column)
+    values, holds = membership(column)
     named = _named(label, values)
     literal = 2 * np.count_nonzero(named >= 0) > np.count_nonzero(label.codes)
     if not literal and (max(len(label.values), len(values)) > MAX_CODED_VALUES or len(values) < 2):
         return None
     user, later = owners(sample.offsets), sample.later
 
-    def counts(events: Any, wanted: Any) -> Floats:
+    def counts(events: Any, wanted: Any, weights: Floats | None = None) -> Floats:
         from scipy.sparse import csr_array
 
         codes = column.codes[events]
-        chosen = csr_array((np.ones(len(codes)), (user[events], codes)), (len(named), len(column.values)))
+        amounts = np.ones(len(codes)) if weights is None else weights[events]
+        chosen = csr_array((amounts, (user[events], codes)), (len(named), len(column.values)))
         dense: Floats = (chosen @ holds[:, wanted]).toarray()
         return dense
 
@@ -62,23 +64,36 @@ def label_leak(label: Column, column: Column, sample: Sample) -> str | None:
         return _best(np.log(share * chance + (1 - share) * base[given]) for share in TRUE_SHARES)
 
     leaks = {"last": as_largest(final), "most frequent": as_largest(before + after)}
-    if literal:
-        leaks["recent"] = as_largest(after)
-    summary, fit = max(leaks.items(), key=lambda entry: entry[1].sum())
-    if not _clearly_better(fit, np.log(base[given]), OVER_CHANCE):
+    if not _clearly_better(
+        max(*leaks.values(), as_largest(after), key=np.sum), np.log(base[given]), OVER_CHANCE
+    ):
         return None
     honest = [
         *map(as_largest, (before, first, at_cut)),
         _best(_as_taste(before + after, sizes[0], base, given)),
     ]
-    if not literal:
+    # A taste that shows only after the history is a leak if the label spells it. Otherwise it may be a rule.
+    if literal:
+        leaks["recent"] = _best(_as_taste(after, sizes[1], base, given))
+    else:
         honest.append(_best(_as_taste(after, sizes[1], base, given)))
+
+    def by_amount(events: Mask, amounts: Floats) -> Iterator[Floats]:
+        """The value with the largest total, and that of the largest single event."""
+        most = np.maximum.reduceat(np.where(events, amounts, -np.inf), sample.offsets[:-1])
+        yield as_largest(counts(events, wanted, amounts)[known])
+        yield as_largest(counts(events & (amounts == most[user]), wanted)[known])
+
+    for name, amounts in list(sample.numbers.items())[:WEIGHING_COLUMNS]:
+        leaks[f"by {name}, the top"] = _best(by_amount(np.ones_like(later), amounts))
+        honest += by_amount(~later, amounts)
+    summary, fit = max(leaks.items(), key=lambda entry: entry[1].sum())
     return summary if all(_clearly_better(fit, other, OVER_HONEST) for other in honest) else None
 
 
 def copies_next(label: Column, column: Column, sample: Sample) -> bool:
     """Whether a column of the last history event holds the value that `column` changes to."""
-    values, holds = _membership(column)
+    values, holds = membership(column)
     named = _named(label, values)
     known = np.flatnonzero(named >= 0)
     if 2 * len(known) <= len(named):
@@ -89,30 +104,15 @@ def copies_next(label: Column, column: Column, sample: Sample) -> bool:
     return bool(news.sum() >= 10 and following[news].mean() >= COPIED_SHARE)
 
 
-def _membership(column: Column) -> tuple[dict[str, int], Any]:
-    """The column's single values, and a sparse matrix of which of them each code holds."""
-    from scipy.sparse import csr_array
-
-    values: dict[str, int] = {}
-    cells = [
-        (code, values.setdefault(_plain(part), len(values)))
-        for code in distinct(column.codes[column.codes > 0]).tolist()
-        for part in (column.values[code] if column.kind == "tags" else [column.values[code]])
-    ]
-    places = tuple(np.array(cells, np.int64).reshape(-1, 2).T)
-    return values, csr_array((np.ones(len(cells)), places), (len(column.values), max(len(values), 1)))
-
-
 def _named(label: Column, values: dict[str, int]) -> Ints:
     """The value that each user's label spells, or −1. Of several tags, the first."""
     cells = (label.values[code] for code in label.codes.tolist())
     return np.array(
-        [values.get(_plain(c[0] if isinstance(c, tuple) else c), -1) if c is not None else -1 for c in cells]
+        [
+            values.get(spelling(c[0] if isinstance(c, tuple) else c), -1) if c is not None else -1
+            for c in cells
+        ]
     )
-
-
-def _plain(value: Any) -> str:
-    return str(value).strip().casefold()
 
 
 def _as_taste(tally: Floats, events: Ints, base: Floats, given: Ints) -> Iterator[Floats]:

@@ -1,14 +1,16 @@
 """The whole logs of some opened users."""
 
 from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 
-from agent.data.arrays import Column, owners, spans
+from agent.data.arrays import Column, distinct, owners, spans
 from agent.data.dataset import Population, open_from_the_start
 from agent.data.load import EventLog
 from agent.tasks.next_items.holdout import Cuts
-from certifier.pools import Ints, Mask
+from certifier.pools import Floats, Ints, Mask
 
 MAX_USERS = 2000
 MAX_EVENTS = 500_000
@@ -45,3 +47,38 @@ class Sample:
     def later(self) -> Mask:
         """The events after their user's history."""
         return np.arange(len(self.time)) >= self.cut[owners(self.offsets)]
+
+    @cached_property
+    def numbers(self) -> dict[str, Floats]:
+        """The numeric columns, with 0 for a missing cell, and small enough to multiply."""
+        return {
+            name: np.nan_to_num(np.array(column.values, float)).clip(-1e100, 1e100)[column.codes]
+            for name, column in self.columns.items()
+            if column.kind == "number"
+        }
+
+
+def membership(column: Column) -> tuple[dict[str, int], Any]:
+    """The column's single values, and a sparse matrix of which of them each code holds."""
+    from scipy.sparse import csr_array
+
+    values: dict[str, int] = {}
+    cells = [
+        (code, values.setdefault(spelling(part), len(values)))
+        for code in distinct(column.codes[column.codes > 0]).tolist()
+        for part in (column.values[code] if column.kind == "tags" else [column.values[code]])
+    ]
+    places = tuple(np.array(cells, np.int64).reshape(-1, 2).T)
+    return values, csr_array((np.ones(len(cells)), places), (len(column.values), max(len(values), 1)))
+
+
+def commonest(column: Column, most: int) -> list[Mask]:
+    """For each of the column's commonest single values, the rows that hold it."""
+    holds = membership(column)[1]
+    counts = np.bincount(column.codes, minlength=len(column.values)) @ holds
+    dense = holds[:, np.argsort(-counts, kind="stable")[:most]].toarray() > 0
+    return list(dense[column.codes].T)
+
+
+def spelling(value: Any) -> str:
+    return str(value).strip().casefold()
