@@ -121,8 +121,11 @@ def _residuals(table: Floats, terms: Floats) -> Floats:
 
 def _unexplained(table: Floats, terms: Floats) -> Floats:
     """The share of each column's variance. One that sets only a few users apart could be fitted by chance."""
-    varied = (table != np.median(table, axis=0)).sum(axis=0) >= FEWEST_USERS / 2
-    return np.where(varied, _residuals(table, terms).var(axis=0) / (table.var(axis=0) + 1e-12), 1)
+    usual = np.median(table[: FEWEST_USERS + 1], axis=0)
+    varied = np.count_nonzero(table != usual, axis=0) >= FEWEST_USERS / 2
+    squares, sums = np.einsum("ij,ij->j", table, table), terms.T @ table
+    fitted = np.einsum("ij,ij->j", sums, np.linalg.pinv(terms.T @ terms, 1e-12) @ sums)
+    return np.where(varied, (squares - fitted) / (squares - table.sum(axis=0) ** 2 / len(table) + 1e-9), 1)
 
 
 def _errors_from_zero(tables: list[Floats], terms: Floats) -> Floats:

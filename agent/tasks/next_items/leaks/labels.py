@@ -3,12 +3,13 @@
 A real taste fits the holdout too. So each account of the label is fitted, and the likeliest wins.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from agent.data.arrays import Column, owners
+from agent.data.arrays import Column, distinct, owners
 from agent.tasks.next_items.leaks.sample import Sample, membership, spelling
 from certifier.pools import Floats, Ints, Mask
 
@@ -22,83 +23,112 @@ WEIGHING_COLUMNS = 3
 COPIED_SHARE = 0.9
 
 
-def label_leak(label: Column, column: Column, sample: Sample) -> str | None:
-    """Which summary of `column` over the whole log the label is, if any."""
-    values, holds = membership(column)
-    named = _named(label, values)
-    literal = 2 * np.count_nonzero(named >= 0) > np.count_nonzero(label.codes)
-    if not literal and (max(len(label.values), len(values)) > MAX_CODED_VALUES or len(values) < 2):
-        return None
-    user, later = owners(sample.offsets), sample.later
+class Source:
+    """A column of the sample's events, from which a label may have been made."""
 
-    def counts(events: Any, wanted: Any, weights: Floats | None = None) -> Floats:
+    def __init__(self, sample: Sample, column: Column) -> None:
+        self.sample, self.codes = sample, column.codes
+        self.values, self.holds = membership(column)
+
+    def tally(self, events: Any, wanted: Any, amounts: Floats | None = None) -> Floats:
+        """For each user and each `wanted` value: its count in these events, or its total amount."""
         from scipy.sparse import csr_array
 
-        codes = column.codes[events]
-        amounts = np.ones(len(codes)) if weights is None else weights[events]
-        chosen = csr_array((amounts, (user[events], codes)), (len(named), len(column.values)))
-        dense: Floats = (chosen @ holds[:, wanted]).toarray()
-        return dense
+        places = owners(self.sample.offsets)[events], self.codes[events]
+        weights = np.ones(len(places[0])) if amounts is None else amounts[events]
+        chosen = csr_array((weights, places), (len(self.sample.units), self.holds.shape[0]))
+        tally: Floats = (chosen @ self.holds[:, wanted]).toarray()
+        return tally
 
-    if not literal:  # The label may be a code for the value that its users choose unusually often.
-        table = np.zeros((len(label.values), len(values)))
-        np.add.at(table, label.codes, counts(slice(None), slice(None)))
-        expected = np.outer(table.sum(axis=1), table.sum(axis=0)) / max(table.sum(), 1) + 1
-        named = np.where(
-            label.codes > 0, ((table - expected) / np.sqrt(expected)).argmax(axis=1)[label.codes], -1
-        )
-    known = named >= 0
-    wanted, given = np.unique(named[known], return_inverse=True)
-    if len(wanted) < 2:
+    @cached_property
+    def whole_tally(self) -> Floats:
+        return self.tally(slice(None), slice(None))
+
+
+def label_leak(label: Column, source: Source) -> str | None:
+    """Which summary of the source over the whole log the label is, if any."""
+    sample, values = source.sample, source.values
+    named = _named(label, values)
+    literal = 2 * np.count_nonzero(named >= 0) > np.count_nonzero(label.codes)
+    if not literal:
+        if max(len(label.values), len(values)) > MAX_CODED_VALUES or len(values) < 2:
+            return None
+        named = _decoded(label, source.whole_tally)
+    if len(distinct(named[named >= 0])) < 2:
         return None
-    before, after, first, at_cut, final = (
-        counts(events, wanted)[known]
-        for events in (~later, later, sample.offsets[:-1], sample.cut - 1, sample.offsets[1:] - 1)
-    )
-    base, rows = np.bincount(given) / len(given), np.arange(len(given))
-    sizes = np.diff(sample.offsets)[known], (sample.offsets[1:] - sample.cut)[known]
-
-    def as_largest(tally: Floats) -> Floats:
-        top = (tally == tally.max(axis=1, keepdims=True)) * base
-        chance = top[rows, given] / top.sum(axis=1)
-        return _best(np.log(share * chance + (1 - share) * base[given]) for share in TRUE_SHARES)
-
-    leaks = {"last": as_largest(final), "most frequent": as_largest(before + after)}
-    if not _clearly_better(
-        max(*leaks.values(), as_largest(after), key=np.sum), np.log(base[given]), OVER_CHANCE
-    ):
+    fits, later = _Accounts(source, named), sample.later
+    whole = np.ones_like(later)
+    leaks = {"last": fits.largest(sample.offsets[1:] - 1), "most frequent": fits.largest(whole)}
+    if not _clearly_better(_best([*leaks.values(), fits.largest(later)]), fits.noise, OVER_CHANCE):
         return None
-    honest = [
-        *map(as_largest, (before, first, at_cut)),
-        _best(_as_taste(before + after, sizes[0], base, given)),
-    ]
+    honest = [*map(fits.largest, (~later, sample.offsets[:-1], sample.cut - 1)), fits.taste(whole)]
     # A taste that shows only after the history is a leak if the label spells it. Otherwise it may be a rule.
     if literal:
-        leaks["recent"] = _best(_as_taste(after, sizes[1], base, given))
+        leaks["recent"] = fits.taste(later)
     else:
-        honest.append(_best(_as_taste(after, sizes[1], base, given)))
-
-    def by_amount(events: Mask, amounts: Floats) -> Iterator[Floats]:
-        """The value with the largest total, and that of the largest single event."""
-        most = np.maximum.reduceat(np.where(events, amounts, -np.inf), sample.offsets[:-1])
-        yield as_largest(counts(events, wanted, amounts)[known])
-        yield as_largest(counts(events & (amounts == most[user]), wanted)[known])
-
+        honest.append(fits.taste(later))
     for name, amounts in list(sample.numbers.items())[:WEIGHING_COLUMNS]:
-        leaks[f"by {name}, the top"] = _best(by_amount(np.ones_like(later), amounts))
-        honest += by_amount(~later, amounts)
+        leaks[f"by {name}, the top"] = _best(fits.by_amount(whole, amounts))
+        honest += fits.by_amount(~later, amounts)
     summary, fit = max(leaks.items(), key=lambda entry: entry[1].sum())
     return summary if all(_clearly_better(fit, other, OVER_HONEST) for other in honest) else None
 
 
-def copies_next(label: Column, column: Column, sample: Sample) -> bool:
-    """Whether a column of the last history event holds the value that `column` changes to."""
-    values, holds = membership(column)
-    named = _named(label, values)
+class _Accounts:
+    """Each account gives every labelled user's log-chance of their label, from some of their events."""
+
+    def __init__(self, source: Source, named: Ints) -> None:
+        self._source, self._offsets, self._known = source, source.sample.offsets, named >= 0
+        self._wanted, self._given = np.unique(named[self._known], return_inverse=True)
+        self._base = np.bincount(self._given) / len(self._given)
+        self.noise: Floats = np.log(self._base[self._given])
+
+    def largest(self, events: Any, amounts: Floats | None = None) -> Floats:
+        """The label is the value with the largest count, or total amount."""
+        tally = self._source.tally(events, self._wanted, amounts)[self._known]
+        top = (tally == tally.max(axis=1, keepdims=True)) * self._base
+        chance, usual = self._own(top) / top.sum(axis=1), self._base[self._given]
+        return _best(np.log(share * chance + (1 - share) * usual) for share in TRUE_SHARES)
+
+    def by_amount(self, events: Mask, amounts: Floats) -> list[Floats]:
+        """The value with the largest total, and that of the largest single event."""
+        offsets = self._offsets
+        most = np.maximum.reduceat(np.where(events, amounts, -np.inf), offsets[:-1])
+        return [self.largest(events, amounts), self.largest(events & (amounts == most[owners(offsets)]))]
+
+    def taste(self, events: Mask) -> Floats:
+        """Some users give their label a part of their choices."""
+        tally = self._source.tally(events, self._wanted)[self._known]
+        sizes = np.add.reduceat(events, self._offsets[:-1], dtype=np.int64)[self._known]
+        popularity, fits = (tally.sum(axis=0) + 1) / (sizes.sum() + 1), []
+        for taste in TASTES:
+            log_odds = tally * np.log1p(taste / (1 - taste) / popularity) + sizes[:, None] * np.log1p(-taste)
+            most = np.maximum(log_odds.max(axis=1), 0)
+            odds, even = np.exp(np.maximum(log_odds - most[:, None], -50)), np.exp(-np.minimum(most, 50))
+            own, usual = self._own(odds), odds @ self._base
+            fits += [np.log((s * own + (1 - s) * even) / (s * usual + (1 - s) * even)) for s in TRUE_SHARES]
+        return self.noise + _best(fits)
+
+    def _own(self, table: Floats) -> Floats:
+        return table[np.arange(len(table)), self._given]
+
+
+def _decoded(label: Column, tally: Floats) -> Ints:
+    """Take each label as a code for the value that its users choose unusually often, if any do."""
+    table = (np.arange(len(label.values))[:, None] == label.codes) @ tally
+    expected = np.outer(table.sum(axis=1), table.sum(axis=0)) / max(table.sum(), 1)
+    excess, cells = (table - expected) / np.sqrt(expected + 1), np.count_nonzero(expected)
+    related = (excess**2).sum() > cells + np.sqrt(2 * cells)  # Most pairs of columns stop here.
+    return np.where(related & (label.codes > 0), excess.argmax(axis=1)[label.codes], -1)
+
+
+def copies_next(label: Column, source: Source) -> bool:
+    """Whether a column of the last history event holds the value that the source changes to."""
+    named, cut = _named(label, source.values), source.sample.cut
     known = np.flatnonzero(named >= 0)
     if 2 * len(known) <= len(named):
         return False
-    now, following = (holds[column.codes[sample.cut[known] - back], named[known]] > 0 for back in (1, 0))
+    now, following = (source.holds[source.codes[cut[known] - back], named[known]] > 0 for back in (1, 0))
     # A label that most users share would fit the next event by chance.
     news = ~now & (np.roll(named[known], 1) != named[known])
     return bool(news.sum() >= 10 and following[news].mean() >= COPIED_SHARE)
@@ -106,30 +136,13 @@ def copies_next(label: Column, column: Column, sample: Sample) -> bool:
 
 def _named(label: Column, values: dict[str, int]) -> Ints:
     """The value that each user's label spells, or −1. Of several tags, the first."""
-    cells = (label.values[code] for code in label.codes.tolist())
-    return np.array(
-        [
-            values.get(spelling(c[0] if isinstance(c, tuple) else c), -1) if c is not None else -1
-            for c in cells
-        ]
-    )
+    codes, place = np.unique(label.codes, return_inverse=True)
+    cells = (label.values[code] for code in codes.tolist())
+    found = [values.get(spelling(cell[0] if isinstance(cell, tuple) else cell), -1) for cell in cells]
+    return np.where(label.codes > 0, np.array(found)[place], -1)
 
 
-def _as_taste(tally: Floats, events: Ints, base: Floats, given: Ints) -> Iterator[Floats]:
-    """Each user's log-chance of the label, if some users give it a part of their choices."""
-    popularity = (tally.sum(axis=0) + 1) / (events.sum() + 1)
-    for taste in TASTES:
-        log_odds = tally * np.log1p(taste / (1 - taste) / popularity) + events[:, None] * np.log1p(-taste)
-        most = np.maximum(log_odds.max(axis=1), 0)
-        odds = np.exp(np.maximum(log_odds - most[:, None], -50))
-        own, usual, noise = odds[np.arange(len(given)), given], odds @ base, np.exp(-np.minimum(most, 50))
-        for share in TRUE_SHARES:
-            yield np.log(
-                base[given] * (share * own + (1 - share) * noise) / (share * usual + (1 - share) * noise)
-            )
-
-
-def _best(fits: Iterator[Floats]) -> Floats:
+def _best(fits: Iterable[Floats]) -> Floats:
     return max(fits, key=np.sum)
 
 
