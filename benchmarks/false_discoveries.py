@@ -43,6 +43,14 @@ def one_run(seed, mixed, findings=False, rounds=2, per_round=3, users=2600):
     return worst, sum(name.startswith("true") for name in certified)
 
 
+def figures(shares):
+    # Clopper-Pearson on the summed shares: values in [0, 1] vary no more than coin flips do.
+    runs, total = len(shares), shares.sum()
+    low = beta.ppf(0.025, total, runs - total + 1) if total else 0
+    high = beta.ppf(0.975, total + 1, runs - total)
+    return runs, np.count_nonzero(shares), f"{shares.mean():.1%} ({low:.1%} to {high:.1%})"
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--runs", type=int, default=250, help="for each of the two worlds")
@@ -52,14 +60,12 @@ def main():
     flags = parser.parse_args()
     options = {name: value for name, value in vars(flags).items() if name != "runs"}
     print_header("World", "Runs", "Runs with a false certificate", "FDR (95% interval)", "True rules found")
-    for mixed in (False, True):
-        shares, true = np.array([one_run(seed, mixed, **options) for seed in range(flags.runs)]).T
-        # Clopper-Pearson on the summed shares: values in [0, 1] vary no more than coin flips do.
-        total = shares.sum()
-        low = beta.ppf(0.025, total, flags.runs - total + 1) if total else 0
-        rate = f"{shares.mean():.1%} ({low:.1%} to {beta.ppf(0.975, total + 1, flags.runs - total):.1%})"
-        found = f"{true.mean() / len(PLANTED):.0%}" if mixed else "none exist"
-        print_row("mixed" if mixed else "all null", flags.runs, np.count_nonzero(shares), rate, found)
+    null, mixed = (
+        np.array([one_run(seed, on, **options) for seed in range(flags.runs)]) for on in (False, True)
+    )
+    print_row("all null", *figures(null[:, 0]), "none exist")
+    print_row("mixed", *figures(mixed[:, 0]), f"{mixed[:, 1].mean() / len(PLANTED):.0%}")
+    print_row("both", *figures(np.append(null[:, 0], mixed[:, 0])), "")
 
 
 if __name__ == "__main__":
