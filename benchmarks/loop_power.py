@@ -1,9 +1,9 @@
 """The users that the whole loop needs for one true rule among its default 80 hypotheses.
 
-    python -m benchmarks.loop_power --runs 150
+    python -m benchmarks.loop_power --runs 100 [--first-round]
 
-The rule is that of `benchmarks.power`, and comes at a random place in the 20 rounds. Each run has another
-number of users, and a probit curve through all the runs gives the number for 80% power.
+The rule is that of `benchmarks.power`, and comes in the first round or in any. Each run has another number
+of users, and a probit curve through all the runs gives the number for 80% power.
 """
 
 import argparse
@@ -34,12 +34,12 @@ class OneTrueRule(ListingProposer):
         ]
 
 
-def found(rng, users, lift):
+def found(rng, users, lift, rounds):
     guess, label = power.draw(rng, users, lift)
     outcome = label + power.CLASSES * rng.integers(ITEMS // power.CLASSES, size=users)
     history, groups = rng.integers(ITEMS, size=(users, 1)), np.arange(ITEMS) % power.CLASSES
     log = dataset(rng, history, outcome[:, None], groups, guess=guess, lot=rng.integers(9973, size=users))
-    run = run_loop(log, OneTrueRule(rng.integers(ROUNDS * PER_ROUND)), proposer="search")
+    run = run_loop(log, OneTrueRule(rng.integers(rounds * PER_ROUND)), proposer="search")
     assert len(run.patterns) == ROUNDS * PER_ROUND
     return any(pattern.name == "true" for pattern in run.certified)
 
@@ -60,7 +60,8 @@ def permutation_units(rng, lift, runs=6000):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--runs", type=int, default=150, help="for each lift")
+    parser.add_argument("--runs", type=int, default=100, help="for each lift")
+    parser.add_argument("--first-round", action="store_true", help="so that the rule meets every bank")
     parser.add_argument("--lifts", type=float, nargs="+", default=[1.2, 1.5, 2], choices=power.FEWEST_UNITS)
     flags = parser.parse_args()
     print_header(
@@ -70,7 +71,9 @@ def main():
         rng = np.random.default_rng(0)
         limit = permutation_units(rng, lift)
         users = np.rint(np.geomspace(2.2, 6, flags.runs) * limit).astype(int)
-        successes = np.array([found(rng, int(count), lift) for count in users])
+        successes = np.array(
+            [found(rng, int(count), lift, 1 if flags.first_round else ROUNDS) for count in users]
+        )
         sealed = users - np.array([open_from_the_start(count) for count in users])
         resampled = rng.integers(flags.runs, size=(300, flags.runs))
         low, high = np.quantile(

@@ -158,6 +158,6 @@ def html_table(header: Iterable[str], rows: Iterable[Iterable[Any]]) -> str:
     """For a notebook. The classes keep MathJax from reading the text as formulas."""
     import pandas as pd
 
-    frame = pd.DataFrame(map(list, rows), columns=list(header)).fillna("")
+    frame = pd.DataFrame(map(list, rows), columns=list(header), dtype=object).fillna("")
     table = frame.to_html(index=False, float_format="{:.3g}".format, classes="tex2jax_ignore mathjax_ignore")
     return without_controls(table, keep="\n\t")

@@ -30,7 +30,10 @@ def test_a_weekly_calendar_in_a_small_scope():
 
 
 def test_the_loop_tells_planted_rules_from_overfitted_ones():
-    assert false_discoveries.one_run(0, mixed=True) == (0, 2)
+    false_shares, true = zip(*(false_discoveries.one_run(seed, mixed=True) for seed in range(4)), strict=True)
+    assert not any(false_shares) and sum(true) >= 7, (
+        "of 8; chance now and then shows a clock that is not there"
+    )
 
 
 def test_the_papers_table():
