@@ -145,9 +145,10 @@ def mean(values):
 
 def compare(log, folder, rounds, head):
     files, options = LOGS[log]
-    test = load_dataset(Sources(*(folder / name for name in files)), DataOptions(**options), 0)
+    every_user = {"min_gap": "0", "as_is": ["clones", "leaks"]}
+    test = load_dataset(Sources(*(folder / name for name in files)), DataOptions(**options | every_user), 0)
     tables, everyone = as_tables(test.population), np.arange(len(test.population.user_ids))
-    choices = tuned(load_dataset(Sources(*tables), DataOptions(), 0), head)
+    choices = tuned(load_dataset(Sources(*tables), DataOptions(**every_user), 0), head)
     rivals = Rivals(test.population, head)
     lists = {name: (rivals.top(everyone, name, *choice), choice) for name, choice in choices.items()}
     lists["recommend"] = recommended(tables, test.population, rounds)
