@@ -6,6 +6,7 @@ import re
 import shlex
 from collections.abc import Iterable, Mapping
 from contextlib import closing, suppress
+from datetime import date
 from pathlib import Path
 from typing import Any, Unpack
 
@@ -58,7 +59,8 @@ def run(
         reply_tokens: The longest reply. By default, what a reply needs.
         timeout: The seconds to wait for one reply.
         alpha: The false discovery rate (0.05).
-        min_lift: The least lift worth a certificate (1.1).
+        min_lift: The least lift worth a certificate, and that a finding must add (1.1).
+        against: Your own ranker's `user_id, item_id, score`, in any form that `events` can have.
         seed: The seed of every random choice (0).
         user_col, item_col, time_col: The events' key columns, by name or position. By default, found.
         event_header, item_header, user_header: Names, with commas between, for a file with no header.
@@ -180,6 +182,7 @@ def apply_run(
     items: Any = None,
     users: Any = None,
     *,
+    at: str | date | None = None,
     workers: int | None = None,
     quiet: bool = False,
     **options: Unpack[DataKeywords],
@@ -189,12 +192,13 @@ def apply_run(
     Args:
         run: A run, or its folder.
         events, items, users: Newer data. Any that is left out is the run's, and `""` means none.
+        at: The date to rank for, from the events before it. By default, the log's end.
         workers: Threads (one for each core).
         quiet: Show no notes.
         **options: How the data is read, as for `run`. Any that is left out is the run's; `""` clears one.
 
     Returns:
-        An object whose methods give recommendations, features, members, traces and hypothesis files.
+        An object whose methods give recommendations, scores, features, members, traces and hypothesis files.
 
     Raises:
         UserError: If the run is unfinished, or its `where` might drop the newer events.
@@ -211,7 +215,7 @@ def apply_run(
         )
     resources = validated(Resources, {"workers": workers, "quiet": quiet})
     data = validated(DataOptions, given, run.started.data_options)
-    return Applied(run, Sources(events, items, users), data, resources)
+    return Applied(run, Sources(events, items, users), data, resources, at)
 
 
 def _proposer(settings: Settings, url: str | None, asked: RunOptions) -> Proposer:

@@ -1,16 +1,16 @@
-"""Rank items for each user, from the baseline and a run's findings."""
+"""Rank items for each user, as of the log's end, from the ranker and a run's findings."""
 
 from argparse import ArgumentParser
 from typing import Any
 
-from agent.cli.flags import add_applying_flags
+from agent.cli.flags import add_applying_flags, add_ranking_flags
 from agent.cli.main import main
 
 
 def add_flags(parser: ArgumentParser) -> None:
     add_applying_flags(parser)
     parser.add_argument("--top", type=int, metavar="N", help="items for each user (default: 10)")
-    parser.add_argument("--out", metavar="FILE", help="a .csv, .parquet or .jsonl file (default: print CSV)")
+    add_ranking_flags(parser)
 
 
 def execute(flags: dict[str, Any]) -> None:

@@ -10,6 +10,7 @@ from agent.cli.main import main
 def add_flags(parser: ArgumentParser) -> None:
     parser.add_argument("path", metavar="RUN", help="the run's folder")
     add_data_flags(parser)
+    parser.add_argument("--against", metavar="SCORES", help="the run's scores, if they have moved")
     add_machine_flags(parser)
 
 

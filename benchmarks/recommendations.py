@@ -1,28 +1,31 @@
-"""`recommend` against tuned classic recommenders, on events that the run never saw.
+"""`recommend` against tuned classic recommenders, on the week after a date.
 
     python -m benchmarks.recommendations --movietweetings DIR --online-retail DIR --complete-journey DIR
 
-Each user's last events are cut off first. The rivals are tuned on a second such cut, then fitted again.
+Each log is cut at three dates. A run sees only what came before, and so do the rivals, which are tuned on
+the last two weeks of that. Everyone who has a history and chose something in the next week is scored.
 """
 
 import argparse
 import tempfile
-from functools import cache
-from itertools import product
+from dataclasses import replace
+from datetime import timedelta
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
-from scipy import linalg, sparse
 
 import agent
-from agent.data.arrays import owners
+from agent.data.load import load
 from agent.data.options import DataOptions, Sources
-from agent.tasks.next_items.population import load_dataset
-from agent.tasks.next_items.ranking import accuracy
+from agent.tasks.next_items.holdout import held_out_items, rows_before
+from agent.tasks.next_items.population import population_before
+from agent.tasks.next_items.worth import accuracy
+from benchmarks.rival_recommenders import GRIDS, TOP, Rivals
+from benchmarks.simulated_runs import print_header, print_row
 
-TOP, BATCH, TUNING_USERS = 10, 256, 1000
+WEEK = timedelta(7)
+TUNING_WEEKS = 2
 LOGS = {
     "movietweetings": (
         ("ratings.dat", "movies.dat"),
@@ -35,139 +38,90 @@ LOGS = {
     "online_retail": (("*.csv.gz",), {}),
     "complete_journey": (("transactions.parquet", "products.parquet", "demographics.parquet"), {}),
 }
-DECAYS = (0, 0.5, 1, 2)
-"""An event counts (5 + the number of later events) ** -decay."""
-GRIDS = {
-    "popularity": product((1, 0.25, 0.05), [0], (False, True)),
-    "buy-again": product([None], DECAYS, [False]),
-    "item-kNN": product(product((5, 20, 200), (10, 100, 1000)), DECAYS, (False, True)),
-    "EASE": product((3, 30, 200, 1000, 5000, 30_000), DECAYS, (False, True)),
-}
-"""Each rival's own setting, the decay, and whether a user's own items are left out."""
-GRIDS = {name: list(grid) for name, grid in GRIDS.items()}
+SHARES = (0.65, 0.8, 0.95)
+"""The dates, as shares of the time that the log spans."""
 
 
-def as_tables(population):
-    """The histories alone, as events, items and users."""
-
-    def cells(columns):
-        return {name: pa.array(column.values).take(column.codes) for name, column in columns.items()}
-
-    histories, users, items = (
-        population.histories,
-        pa.array(population.user_ids),
-        pa.array(population.item_ids),
-    )
-    events = {
-        "user": users.take(owners(histories.offsets)),
-        "item": items.take(histories.item),
-        "time": histories.time.astype("datetime64[us]"),
-    }
-    return (
-        pa.table(events | cells(histories.event_columns)),
-        pa.table({"item": items} | cells(population.item_columns)),
-        pa.table({"user": users} | cells(histories.user_columns)) if histories.user_columns else None,
-    )
+def dates_of(log, shares):
+    first, last = np.quantile(log.events.time, (0, 1))
+    return [
+        pd.Timestamp(first + share * (last - first), unit="us").normalize().to_pydatetime()
+        for share in shares
+    ]
 
 
-class Rivals:
-    def __init__(self, population, head):
-        self.histories = histories = population.histories
-        self.user, self.shape = owners(histories.offsets), (len(histories), len(population.item_ids))
-        self.profile, self.weights = cache(self._profile), cache(self._weights)
-        self.seen = (self.profile(0) > 0).astype(np.float32)
-        self.choosers = self.seen.sum(axis=0)
-        self.head = np.argsort(-self.choosers, kind="stable")[:head]
-        self.gram = (self.seen[:, self.head].T @ self.seen[:, self.head]).toarray()
-
-    def _profile(self, decay):
-        weight = (5.0 + self.histories.last[self.user] - np.arange(len(self.user))) ** -decay
-        return sparse.csr_array((weight.astype(np.float32), (self.user, self.histories.item)), self.shape)
-
-    def _weights(self, name, setting):
-        if name == "popularity":
-            recent = self.histories.time >= np.quantile(self.histories.time, 1 - setting)
-            return np.bincount(self.histories.item[recent], minlength=self.shape[1]).astype(np.float32)
-        if name == "EASE":
-            inverse = linalg.inv(self.gram + setting * np.eye(len(self.head), dtype=np.float32))
-            weights = -inverse / np.diag(inverse)
-            np.fill_diagonal(weights, 0)
-            return np.ascontiguousarray(weights)
-        neighbours, shrinkage = setting
-        norms = np.sqrt(np.diag(self.gram))
-        cosine = self.gram / (np.outer(norms, norms) + shrinkage)
-        np.fill_diagonal(cosine, 0)
-        return cosine * (cosine >= np.partition(cosine, -neighbours, axis=1)[:, [-neighbours]])
-
-    def top(self, users, name, setting, decay, only_new):
-        ranked = []
-        for batch in np.array_split(users, -(-len(users) // BATCH)):
-            profile, items = self.profile(decay)[batch], self.head
-            if name == "buy-again":
-                items = np.union1d(profile.indices, self.head)
-                scores = profile[:, items].toarray() + 1e-12 * self.choosers[items].astype(float)
-            elif name == "popularity":
-                items = np.argsort(-self.weights(name, setting), kind="stable")[: len(self.head)]
-                scores = np.tile(self.weights(name, setting)[items], (len(batch), 1))
-            else:
-                scores = profile[:, items] @ self.weights(name, setting) + 1e-12 * self.choosers[items]
-            if only_new:
-                scores[self.seen[batch][:, items].nonzero()] = -np.inf
-            best = np.argpartition(-scores, TOP, axis=1)[:, :TOP]
-            order = np.argsort(-np.take_along_axis(scores, best, 1), axis=1, kind="stable")
-            ranked.append(items[np.take_along_axis(best, order, 1)])
-        return np.vstack(ranked)
+def next_week(log, date):
+    """Everyone as they were on the date, those who came back within a week, and what they chose."""
+    population, cuts = population_before(log, log.events.clock.position(date))
+    ends = rows_before(log, log.events.clock.position(date + WEEK))[np.searchsorted(log.offsets, cuts.start)]
+    outcomes = held_out_items(replace(cuts, end=ends), log, "all")
+    users = np.flatnonzero(outcomes.sizes)
+    return population, users, outcomes.take(users)
 
 
-def tuned(validation, head):
-    rivals = Rivals(validation.population, head)
-    users = np.argsort(validation.population.user_keys)[:TUNING_USERS]
-    outcomes = validation.outcomes.take(users)
-    return {
-        name: max(grid, key=lambda choice: accuracy(rivals.top(users, name, *choice), outcomes)[1].mean())
-        for name, grid in GRIDS.items()
-    }
+def rival_accuracies(log, date):
+    """Each rival's recall and NDCG by user, under the setting that had the best NDCG in the weeks before."""
+    past = {name: np.zeros((len(grid), 2)) for name, grid in GRIDS.items()}
+    for weeks in range(1, TUNING_WEEKS + 1):
+        population, users, outcomes = next_week(log, date - weeks * WEEK)
+        rivals = Rivals(population, users)
+        for name, grid in GRIDS.items():
+            past[name] += [[accuracy(top, outcomes)[1].mean() for top in rivals.top(name, s)] for s in grid]
+    population, users, outcomes = next_week(log, date)
+    rivals, results = Rivals(population, users), {}
+    for name, grid in GRIDS.items():
+        best, only_new = np.unravel_index(past[name].argmax(), past[name].shape)
+        results[name] = accuracy(rivals.top(name, grid[best])[only_new], outcomes)
+    return results
 
 
-def recommended(tables, population, rounds):
+def our_accuracy(files, options, log, date, rounds):
+    population, users, outcomes = next_week(log, date)
     with tempfile.TemporaryDirectory() as folder:
-        run = agent.run(*tables, out=folder, rounds=rounds, proposer="search", quiet=True, report=False)
-        frame = agent.apply_run(run, *tables, quiet=True).recommendations(TOP)
+        settings = {"rounds": rounds, "proposer": "search", "quiet": True, "report": False}
+        run = agent.run(*files, **options, **settings, where=f"time < '{date}'", out=folder)
+        frame = agent.apply_run(run, quiet=True).recommendations(TOP)
     ranked = np.full((len(population.user_ids), TOP), -1)
     rows = pd.Index(population.user_ids).get_indexer(frame["user_id"])
     ranked[rows, frame["rank"] - 1] = pd.Index(population.item_ids).get_indexer(frame["item_id"])
-    return ranked, f"{len(run.findings)} findings"
+    return run, accuracy(ranked[users], outcomes)
 
 
-def mean(values):
-    return f"{values.mean():.4f} ± {1.96 * values.std(ddof=1) / np.sqrt(len(values)):.4f}"
+def compare(name, folder, shares, rounds):
+    names, options = LOGS[name]
+    files = [folder / file for file in names]
+    log = load(Sources(*files), DataOptions(**options), 0)
+    print(f"\n{name}: NDCG@10 / recall@10\n")
+    print_header("Date", "Users", *GRIDS, "recommend", "Reported", "Findings")
+    results, reported = [], []
+    for date in dates_of(log, shares):
+        run, ours = our_accuracy(files, options, log, date, rounds)
+        results.append(np.stack([*rival_accuracies(log, date).values(), ours]))
+        reported.append([run.finished.worth.recall.value, run.finished.worth.ndcg.value])
+        figures = [*results[-1].mean(axis=2), reported[-1]]
+        print_row(date.date(), ours.shape[1], *map(_pair, figures), len(run.findings))
+    means = np.mean([result.mean(axis=2) for result in results], axis=0)
+    print_row("Mean", "", *map(_pair, [*means, np.mean(reported, axis=0)]), "")
+    best = int(means[:-1, 1].argmax())
+    gains = np.concatenate([result[-1, 1] - result[best, 1] for result in results])
+    margin = 1.96 * gains.std(ddof=1) / np.sqrt(len(gains)) / means[best, 1]
+    print(
+        f"\nNDCG over {list(GRIDS)[best]}: {means[-1, 1] / means[best, 1] - 1:+.1%} ± {margin:.1%}",
+        flush=True,
+    )
 
 
-def compare(log, folder, rounds, head):
-    files, options = LOGS[log]
-    every_user = {"min_gap": "0", "as_is": ["clones", "leaks"]}
-    test = load_dataset(Sources(*(folder / name for name in files)), DataOptions(**options | every_user), 0)
-    tables, everyone = as_tables(test.population), np.arange(len(test.population.user_ids))
-    choices = tuned(load_dataset(Sources(*tables), DataOptions(**every_user), 0), head)
-    rivals = Rivals(test.population, head)
-    lists = {name: (rivals.top(everyone, name, *choice), choice) for name, choice in choices.items()}
-    lists["recommend"] = recommended(tables, test.population, rounds)
-    results = {name: accuracy(ranked, test.outcomes) for name, (ranked, _) in lists.items()}
-    print(f"\n{log}, {len(everyone):,} users\n\n| Method | NDCG@10 | Recall@10 | Setting |\n{'| --- ' * 4}|")
-    for name, (recall, ndcg) in results.items():
-        print(f"| {name} | {mean(ndcg)} | {mean(recall)} | {lists[name][1]} |")
-    best = max(GRIDS, key=lambda name: results[name][1].mean())
-    recall, ndcg = np.subtract(results["recommend"], results[best])
-    print(f"| recommend − {best} | {mean(ndcg)} | {mean(recall)} | paired |", flush=True)
+def _pair(figures):
+    return f"{figures[1]:.3f} / {figures[0]:.3f}"
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    for log in LOGS:
-        parser.add_argument("--" + log.replace("_", "-"), type=Path, metavar="DIR")
+    for name in LOGS:
+        parser.add_argument("--" + name.replace("_", "-"), type=Path, metavar="DIR")
     parser.add_argument("--rounds", type=int, default=10)
-    parser.add_argument("--head", type=int, default=3000, help="how many items item-kNN and EASE know")
+    parser.add_argument("--shares", type=float, nargs="+", default=SHARES, help="where the log is cut")
     flags = parser.parse_args()
-    for log in LOGS:
-        if folder := getattr(flags, log):
-            compare(log, folder, flags.rounds, flags.head)
+    for name in LOGS:
+        if folder := getattr(flags, name):
+            compare(name, folder, flags.shares, flags.rounds)

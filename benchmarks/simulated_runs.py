@@ -12,13 +12,13 @@ from agent.data.arrays import owners
 from agent.engine import runner
 from agent.engine.ledger import plan_schedule
 from agent.engine.options import RunOptions
-from agent.log.events import Estimate, Weights, Worth
+from agent.log.events import Finished, Shortlisted, Weights
 from agent.proposers.listed import FilesProposer, ListingProposer
 from benchmarks.validity_worlds import TAGS, rule
 
 
 class NoFindings:
-    """Findings describe certificates and never change one, so most simulations save their cost."""
+    """For simulations of certificates alone, which can save the cost of findings."""
 
     def __init__(self, vault, task, *_):
         self.profile, self.grammar = task.profile, task.grammar
@@ -29,9 +29,14 @@ class NoFindings:
     def review(self, *_):
         return {}
 
+    def derive(self, *_):
+        return []
+
+    def shortlist(self, _):
+        return Shortlisted(shares={}, references={})
+
     def conclude(self, *_):
-        figures = dict.fromkeys(Worth.model_fields, Estimate(value=0, low=0, high=0)) | {"users": 0}
-        return {}, Weights(mixture=(), classes={}, findings={}), Worth(**figures)
+        return Finished(novelty={}, weights=Weights(findings={}), worth=None)
 
 
 def run_loop(dataset, proposer, /, *, findings=False, **options):

@@ -21,9 +21,11 @@ def zipf(items, exponent=1.0):
     return weights / weights.sum()
 
 
-def outcomes_of(user, item, users):
+def outcomes_of(user, item, histories):
+    """Everyone chooses at the moment that their history ends."""
     pairs = distinct(user.astype(np.int64) << 32 | item)
-    return Outcomes(np.searchsorted(pairs >> 32, np.arange(users + 1)), (pairs & 0xFFFFFFFF).astype(np.int32))
+    offsets = np.searchsorted(pairs >> 32, np.arange(len(histories) + 1))
+    return Outcomes(offsets, (pairs & 0xFFFFFFFF).astype(np.int32), histories.now[pairs >> 32])
 
 
 def dataset(rng, history, outcome, groups, *, now=None, gap=60_000_000, **user_columns):
@@ -59,7 +61,7 @@ def dataset(rng, history, outcome, groups, *, now=None, gap=60_000_000, **user_c
         Gate(dict.fromkeys([("item", "item"), ("item", "group"), *(("user", n) for n in user_columns)])),
         "simulated",
     )
-    return Dataset(population, outcomes_of(np.nonzero(outcome >= 0)[0], outcome[outcome >= 0], users))
+    return Dataset(population, outcomes_of(np.nonzero(outcome >= 0)[0], outcome[outcome >= 0], histories))
 
 
 def noise(rng, users=2600, follow=0.0):
@@ -130,4 +132,4 @@ def shuffled_outcomes(rng, real, without_seen):
     seen = np.repeat(everyone, np.diff(histories.offsets)) << 32 | histories.item
     keep = ~np.isin(user << 32 | dealt.item, seen)
     keep |= np.bincount(user, keep)[user] == 0  # An outcome cannot be empty.
-    return Dataset(real.population, outcomes_of(user[keep], dealt.item[keep], len(histories)))
+    return Dataset(real.population, outcomes_of(user[keep], dealt.item[keep], histories))

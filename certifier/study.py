@@ -26,7 +26,10 @@ PACE = 0.25
 
 @dataclass
 class Study:
-    """At most `budget` trials, whose certificates have a false discovery rate of at most `alpha`."""
+    """Trials whose certificates have a false discovery rate of at most `alpha`.
+
+    There are at most `budget` of them before the last bank. More may join for that one.
+    """
 
     budget: int
     alpha: float
@@ -47,13 +50,14 @@ class Study:
         waiting = [
             t for t in self.trials if t.verdict == "undecided" and not t.stopped and (last or not t.share)
         ]
-        even = EVEN_SHARE / self.budget
+        new = sum(not trial.share for trial in waiting)
+        even = min(EVEN_SHARE / self.budget, (1 - sum(trial.share for trial in self.trials)) / max(new, 1))
         for trial in waiting:
             trial.share = trial.share or even
         chances = [_chance(trial) for trial in waiting]
         free = 1 - sum(trial.share for trial in self.trials)
         if not last:
-            free -= HELD_BACK * (1 - self.budget**-0.5) + even * places_left
+            free -= HELD_BACK * (1 - max(self.budget, 2) ** -0.5) + even * places_left
             free *= 1 - (1 - PACE) ** sum(chances) if places_left else 1
         # A share over 1/k would lower no target. What one trial cannot use goes to the less promising.
         most = 1 / (sum(trial.certified for trial in self.trials) + 1)
@@ -68,7 +72,9 @@ class Study:
         """Take each trial's bets on one batch of `units`, and certify what the evidence then allows."""
         for trial, bets in results:
             trial.take(bets, self.min_lift, Aim(self.log_target(trial), units, units_left))
-        chosen = set(fdr.discoveries(list(map(self._log_evidence, self.trials)), self.budget, self.alpha))
+        places = max(self.budget, len(self.trials))
+        evidence = [self._log_evidence(trial) + math.log(places / self.budget) for trial in self.trials]
+        chosen = set(fdr.discoveries(evidence, places, self.alpha))
         for position, trial in enumerate(self.trials):
             if position in chosen:
                 trial.verdict, trial.reason = trial.claim, Reason(trial.claim)

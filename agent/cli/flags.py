@@ -30,7 +30,13 @@ def add_study_flags(parser: ArgumentParser) -> None:
 def add_statistics_flags(parser: ArgumentParser) -> None:
     add = parser.add_argument_group("statistics").add_argument
     add("--alpha", type=float, help="the false discovery rate (default: 0.05)")
-    add("--min-lift", type=float, metavar="LIFT", help="the least lift worth a certificate (default: 1.1)")
+    add(
+        "--min-lift",
+        type=float,
+        metavar="LIFT",
+        help="the least lift worth a certificate or a finding (default: 1.1)",
+    )
+    add("--against", metavar="SCORES", help="your own ranker, as a file of user_id, item_id, score")
     add("--seed", type=int, help="the seed of every random choice (default: 0)")
 
 
@@ -80,3 +86,9 @@ def add_applying_flags(parser: ArgumentParser) -> None:
     add("--workers", type=int, metavar="N", help="the number of threads (default: one a core)")
     parser.add_argument("--quiet", action="store_true", default=None, help="show no notes")
     add_data_flags(parser, 'For a newer log. What you leave out is as in the run; "" clears a setting.')
+
+
+def add_ranking_flags(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--at", metavar="DATE", help="rank for this date, from the events before it (default: the log's end)")
+    add("--out", metavar="FILE", help="a .csv, .parquet or .jsonl file (default: print CSV)")

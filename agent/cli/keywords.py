@@ -44,6 +44,7 @@ class RunKeywords(DataKeywords, total=False):
     alpha: float
     min_lift: float
     seed: int
+    against: Any
     base_url: str
     max_tokens: int
     reply_tokens: int

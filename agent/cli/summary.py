@@ -4,53 +4,43 @@ import shutil
 import textwrap
 from collections import Counter
 
+from agent.log.events import Finished
 from agent.log.folder import REPORT
-from agent.log.patterns import BASELINE, PLAIN_VERDICTS, Pattern
+from agent.log.patterns import PLAIN_VERDICTS, Interval, Pattern
 from agent.log.safeguards import safeguards
 from agent.log.state import Run
+from agent.reporting import overview
 from agent.reporting.report.wording import between, times
 from agent.terminal import printable
 
 INDENT = " " * 4
+LISTED = 8
+"""Of the certificates under one title. The report has them all."""
 
 
 def summary(run: Run) -> str:
-    settings, findings = run.started.settings, run.findings
+    started, findings = run.started, run.findings
+    rate = f"{started.settings.alpha * 100:g}%"
+    covered = "Each list has" if run.findings_guaranteed else "The certificates have"
     lines = [
-        f"Findings: {len(findings)}. Certified: {len(run.certified)} of {len(run.patterns)} hypotheses, "
-        f"at a false discovery rate of at most {settings.alpha * 100:g}%."
+        f"Findings: {len(findings)}. Certified: {len(run.certified)} of {len(run.patterns)} hypotheses. "
+        f"{covered} a false discovery rate of at most {rate}."
     ]
-    restating = {pattern.name: pattern for pattern in run.certified if pattern.restates}
     if findings:
-        lines += ["", f"{INDENT}{'kind':<31}{'lift (95%)':<24}{'added lift':<12}{'covers':<8}name"]
-    for number, pattern in enumerate(findings, 1):
-        lift = f"{times(pattern.lift)} ({between(pattern.lift_interval)})"
-        kind, added = PLAIN_VERDICTS[pattern.verdict], times(pattern.added_lift)
-        lines += [f"{number:>2}  {kind:<31}{lift:<24}{added:<12}{pattern.coverage or 0:<8.0%}{pattern.name}"]
-        claim = "Within a visit: " * pattern.within_visit + pattern.claim
-        lines += _wrapped(claim + (" (the model's wording)" if pattern.claim_by == "model" else ""))
-        if names := [restating.pop(p.name).name for p in run.certified if p.restates == pattern.name]:
-            lines += _wrapped(f"Restated by: {', '.join(names)}")
-        lines.append("")
-    if plain := [name for name, pattern in restating.items() if pattern.restates == BASELINE]:
         lines += [
-            "Certified, but not clearly more than popularity, trend, users' own items and any findings give:",
-            *_wrapped(", ".join(plain)),
+            "",
+            f"{INDENT}{'kind':<10}{'added lift (95%)':<24}{'over ranker':<13}{'lift':<9}{'covers':<8}name",
         ]
-    if simpler := [pattern for pattern in restating.values() if pattern.restates != BASELINE]:
-        lines.append("Certified, but a simpler rule explains them:")
-        lines += [line for p in simpler for line in _wrapped(f"{p.name} restates {p.restates}")]
-
-    others = [pattern for pattern in run.patterns if not pattern.certified]
-    if settings.proposer == "files":
-        lines += verdict_lines(others)
-    elif others:
-        counts = Counter(PLAIN_VERDICTS[pattern.verdict] for pattern in others)
-        tally = ", ".join(f"{count} {verdict}" for verdict, count in counts.items())
-        lines.append(f"Not certified: {tally}.")
+    for number, pattern in enumerate(findings, 1):
+        lines += _finding(run, number, pattern)
+    lines += _own_hypotheses(run) if started.settings.proposer == "files" else _other_hypotheses(run)
+    if run.finished:
+        lines += _known(run.finished) + _worth(run, run.finished)
+    if started.against:
+        lines += ["", *_wrapped(overview.against_line(started.against, started.users), "")]
     if acted := safeguards(run):
         lines += ["", "Safeguards:", *(line for words in acted for line in _wrapped(words, "  - "))]
-    lines += ["", *run.started.provenance.reading.account(), ""]
+    lines += ["", *started.provenance.reading.account(), ""]
     if run.tokens:
         lines.append(f"Tokens:   {run.tokens:,}")
     lines += [f"Run:      {run.path}", f"Report:   {run.path / REPORT}", f"Log seal: {run.seal}"]
@@ -61,6 +51,69 @@ def verdict_lines(patterns: list[Pattern]) -> list[str]:
     return [
         line for p in patterns for line in (f"{p.name}: {PLAIN_VERDICTS[p.verdict]}", *_wrapped(p.reason))
     ]
+
+
+def _finding(run: Run, number: int, pattern: Pattern) -> list[str]:
+    added, ranker = _figure(pattern.added_lift, pattern.added_lift_interval), times(pattern.ranker_lift)
+    figures = f"{added:<24}{ranker:<13}{times(pattern.lift):<9}{pattern.coverage or 0:<8.0%}"
+    claim = "Within a visit: " * pattern.within_visit + pattern.claim
+    lines = [f"{number:>2}  {pattern.kind:<10}{figures}{pattern.name}"]
+    lines += _wrapped(claim + (" (the model's wording)" if pattern.claim_by == "model" else ""))
+    lines += _wrapped(pattern.note)
+    if names := [p.name for p in run.certified if p.restates == pattern.name]:
+        lines += _wrapped(f"Restated by: {_some(names)}")
+    return [*lines, ""]
+
+
+def _other_hypotheses(run: Run) -> list[str]:
+    lines = []
+    for title, patterns in overview.no_findings(run).items():
+        lines += [f"{title}:", *_wrapped(_some([pattern.name for pattern in patterns]))]
+    if counts := Counter(PLAIN_VERDICTS[p.verdict] for p in run.patterns if not p.certified):
+        lines.append(
+            f"Not certified: {', '.join(f'{count} {verdict}' for verdict, count in counts.items())}."
+        )
+    return lines
+
+
+def _own_hypotheses(run: Run) -> list[str]:
+    lines = []
+    for p in run.patterns:
+        standing = "; a finding" if p.is_finding else f"; restates {p.restates}" if p.is_explained else ""
+        standing = standing or "; unproven as a finding" * p.certified
+        origin = f" (made from {', '.join(p.derived_from)})" if p.derived_from else ""
+        lines.append(f"{p.name}{origin}: {PLAIN_VERDICTS[p.verdict]}{standing}")
+        if p.verdict != "invalid":
+            lift, added = _figure(p.lift, p.lift_interval), _figure(p.added_lift, p.added_lift_interval)
+            reach = f"covers {p.coverage or 0:.0%}; {p.hits:,} hits in {p.support:,} users"
+            lines += _wrapped(f"lift {lift}, added {added}, over ranker {times(p.ranker_lift)}; {reach}")
+        lines += _wrapped("" if p.is_finding else p.note if p.certified else p.reason)
+    return lines
+
+
+def _known(finished: Finished) -> list[str]:
+    known = overview.known_lines(finished)
+    lines = [line for topic, words in known.items() for line in _wrapped(f"{topic + ':':<15}{words}")]
+    return ["", "What everyone knows:", *lines] if lines else []
+
+
+def _worth(run: Run, finished: Finished) -> list[str]:
+    worth, lines = finished.worth, ["", "Worth:"]
+    lines += _wrapped(overview.worth_verdict(run, worth))
+    if worth:
+        lines.append(f"{INDENT}{'':<22}{'recall@10':<11}NDCG@10")
+        for name, row in overview.worth_rows(worth).items():
+            lines.append(f"{INDENT}{name:<22}{row.recall.value:<11.3f}{row.ndcg.value:.3f}")
+        lines += _wrapped(overview.worth_method(worth))
+    return lines
+
+
+def _figure(lift: float | None, interval: Interval | None) -> str:
+    return times(lift) + (f" ({between(interval)})" if interval else "")
+
+
+def _some(names: list[str]) -> str:
+    return ", ".join(names[:LISTED]) + (f" and {len(names) - LISTED} more" if names[LISTED:] else "")
 
 
 def _wrapped(text: str, first: str = INDENT) -> list[str]:

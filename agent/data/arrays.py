@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from agent.data.reading import Kind
-from certifier.pools import Ints
+from certifier.pools import Ints, Mask
 
 
 def spans(offsets: Ints, rows: Ints) -> tuple[Ints, Ints]:
@@ -21,6 +21,25 @@ def spans(offsets: Ints, rows: Ints) -> tuple[Ints, Ints]:
 def owners(offsets: Ints) -> Ints:
     """The row that each entry of a ragged array belongs to."""
     return np.repeat(np.arange(len(offsets) - 1), np.diff(offsets))
+
+
+def places(owner: Ints) -> Ints:
+    """Each entry's position in its row, given ascending owners."""
+    entries = np.arange(len(owner))
+    return entries - np.maximum.accumulate(entries * (np.diff(owner, prepend=-1) != 0))
+
+
+def padded(owner: Ints, entries: Ints, rows: int, width: int) -> Ints:
+    """The first `width` entries of each row as a matrix, padded with -1."""
+    place, matrix = places(owner), np.full((rows, width), -1)
+    matrix[owner[place < width], place[place < width]] = entries[place < width]
+    return matrix
+
+
+def look_up(keys: Ints, wanted: Ints) -> tuple[Ints, Mask]:
+    """Where each wanted number stands among ascending keys, and whether it is there."""
+    place = np.searchsorted(keys, wanted).clip(max=len(keys) - 1)
+    return place, keys[place] == wanted
 
 
 def distinct(numbers: Ints) -> Ints:
@@ -83,6 +102,8 @@ class Outcomes:
 
     offsets: Ints
     item: NDArray[np.int32]
+    time: NDArray[np.int64]
+    """When each was first chosen, on the wall clock."""
 
     @property
     def sizes(self) -> Ints:
@@ -90,4 +111,4 @@ class Outcomes:
 
     def take(self, units: Ints) -> "Outcomes":
         offsets, positions = spans(self.offsets, units)
-        return Outcomes(offsets, self.item[positions])
+        return Outcomes(offsets, self.item[positions], self.time[positions])

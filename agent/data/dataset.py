@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from agent.data.arrays import Column, Histories, Outcomes
+from agent.data.load import EventLog
 from agent.data.privacy import Gate
 from agent.data.reading import Reading
 from certifier.pools import Mask
@@ -37,6 +38,8 @@ class Population:
 class Dataset:
     population: Population
     outcomes: Outcomes
+    log: EventLog | None = None
+    """All the events of a random sample of the users, units or not, for the backtest."""
 
 
 def open_from_the_start(users: int) -> int:

@@ -20,7 +20,7 @@ class Expected:
     """What is known of a table before it is opened."""
 
     role: str
-    """`event`, `item` or `user`."""
+    """`event`, `item`, `user` or `pair`."""
     header: str | None
     """The column names that the user gave."""
     keys: tuple[str, ...]
@@ -29,7 +29,7 @@ class Expected:
     def keys_in(self, row: list[str]) -> int:
         """How many key columns the row names."""
         row = row[: MAX_COLUMNS + 1]
-        roles = ("user", "item", "time") if self.role == "event" else (self.role,)
+        roles = {"event": ("user", "item", "time"), "pair": ("user", "item")}.get(self.role, (self.role,))
         known = {plain(key) for key in self.keys if not key.isdecimal()} | {"id"}
         return sum(bool(usual(role, row)) for role in roles) or sum(plain(cell) in known for cell in row)
 

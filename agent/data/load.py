@@ -1,10 +1,11 @@
 """From a user's files to an event log: read, type, shape, order."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from hashlib import sha256
 
 import numpy as np
 
+from agent.data.arrays import spans
 from agent.data.columns import compact
 from agent.data.hashing import Hashes, digest_rows, hash_rows, hash_values, mix
 from agent.data.limits import MAX_EVENTS_PER_USER
@@ -29,6 +30,20 @@ class EventLog:
     tables: dict[str, Attributes]
     reading: Reading
     digest: str
+
+    def of_users(self, users: Ints) -> "EventLog":
+        offsets, rows = spans(self.offsets, users)
+        events = replace(self.events, columns=dict(self.events.columns))
+        events.keep(rows)
+        ids = [self.user_ids[user] for user in users.tolist()]
+        return replace(
+            self,
+            events=events,
+            offsets=offsets,
+            item=self.item[rows],
+            user_ids=ids,
+            user_keys=self.user_keys[users],
+        )
 
 
 def load(sources: Sources, options: DataOptions, seed: int) -> EventLog:

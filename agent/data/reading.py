@@ -22,6 +22,7 @@ WORDING = {
     "placeholder": "rows with a placeholder for the {role}",
     "duplicate": "exact duplicates of another row",
     "where": "rows that fail --where",
+    "after_date": "rows from --at on",
     "after_holdout": "rows after a random holdout",
     "no_history": "users with no event before the holdout date",
     "no_holdout": "users with no event from the holdout date on",

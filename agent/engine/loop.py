@@ -1,4 +1,4 @@
-"""The discovery loop: propose, screen, register, open a bank, bet, review."""
+"""The discovery loop: propose, screen, register, open a bank, bet, review. Then shortlist and conclude."""
 
 from functools import cache, partial
 from itertools import islice
@@ -9,12 +9,13 @@ from agent.engine.findings.analyst import Analyst
 from agent.engine.method import Method
 from agent.engine.screen import Screen
 from agent.engine.vault import Vault
-from agent.log.events import Finished, Judged, Reviewed
+from agent.log.events import Judged, Reviewed
 from agent.log.patterns import Novelty
 from agent.proposers.base import Problem
 from agent.proposers.briefing import Briefing
 from agent.proposers.replies import parse
 from agent.tasks.base import Task
+from agent.tasks.next_items.against import Scores
 
 BARREN_ROUNDS = 3
 """A model that has given no hypothesis in so many rounds is not paid for another."""
@@ -23,12 +24,14 @@ BARREN_ROUNDS = 3
 class Loop:
     """With no proposer, the loop can only follow its journal: that is a replay."""
 
-    def __init__(self, vault: Vault, task: Task, executor: Executor, conversation: Conversation) -> None:
+    def __init__(
+        self, vault: Vault, task: Task, executor: Executor, conversation: Conversation, scores: Scores | None
+    ) -> None:
         self._conversation, self._journal = conversation, conversation.journal
         self._ledger, self._settings = vault.ledger, self._journal.run.started.settings
         self._method = Method(vault, task, executor, self._settings)
         self._screen = Screen(vault, task, executor, self._method.study)
-        self._analyst = Analyst(vault, task, executor)
+        self._analyst = Analyst(vault, task, executor, scores)
         self._novelty: dict[str, Novelty] = {}
 
     def run(self) -> None:
@@ -41,10 +44,10 @@ class Loop:
                 self._open_bank(round, reserve=False)
             if proposing and round < rounds:
                 self._review(round)
+        self._shortlist(rounds)
         self._open_bank(rounds, reserve=True)
         run = self._journal.run
-        novelty, weights, worth = self._analyst.conclude(run.patterns, run.started.data_options.target)
-        self._journal.record(Finished(novelty=novelty, weights=weights, worth=worth))
+        self._journal.record(self._analyst.conclude(run.patterns, run.started))
         if self._journal.upcoming is not None:
             raise self._journal.disagreement("the run had finished")
 
@@ -82,6 +85,16 @@ class Loop:
             if problems and missing:
                 shortfalls.append(Shortfall(request, reply, problems, missing))
         return shortfalls
+
+    def _shortlist(self, round: int) -> None:
+        run = self._journal.run
+        for screened, trial in self._screen.consider(
+            self._analyst.derive(run.patterns, self._settings), round
+        ):
+            self._journal.record(screened)
+            if trial:
+                self._method.register(screened, trial)
+        self._journal.record(self._analyst.shortlist(run.patterns))
 
     def _open_bank(self, round: int, reserve: bool) -> None:
         self._method.study.fund((self._settings.rounds - round) * self._settings.per_round, last=reserve)

@@ -17,7 +17,7 @@ from certifier.study import Study
 from certifier.verdict import Trial, Verdict
 from sandbox import InvalidHypothesis
 
-VERSION = 4
+VERSION = 5
 """Raise it with any change that moves a logged figure. A run is recomputed only under its own version."""
 SLICE = 4096
 MOSTLY_EMPTY = 0.5
@@ -49,7 +49,11 @@ class Method:
             ahead = -(-self._executor.workers // len(active))
             due, slices = slices[:ahead], slices[ahead:]
             wave = [self._vault.opened_units(*edge) for edge in due]
-            calls = [(self._task, s.proposal.code, s.clocks, part) for part in wave for s, _ in active]
+            calls = [
+                (self._task, s.proposal.code, (s.clocks, s.shape.season), part)
+                for part in wave
+                for s, _ in active
+            ]
             results = iter(self._executor.map(work.bet, calls))
             asked = active
             for start, stop in due:

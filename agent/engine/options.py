@@ -53,11 +53,14 @@ class RunOptions:
     settings: Settings
     resources: Resources
     hypotheses: list[tuple[str, str]]
+    against: Any = None
+    """The user's own scores, in any form that events can have."""
 
     @classmethod
     def of(
         cls, events: Any = None, items: Any = None, users: Any = None, hypotheses: Any = None, **options: Any
     ) -> "RunOptions":
+        against = options.pop("against", None)
         reading, resources, chosen = _sorted_out(options)
         own = [] if hypotheses is None else read_hypotheses(hypotheses)
         if own:
@@ -68,17 +71,28 @@ class RunOptions:
             kind = proposer_kind(chosen.get("proposer"), chosen.get("model"), resources.base_url)
             chosen = {"per_round": 2 if kind == "embedded" else 4} | chosen | {"proposer": kind}
         sources = named_sources(events, items, users)
-        return cls(sources, validated(DataOptions, reading), validated(Settings, chosen), resources, own)
+        return cls(
+            sources, validated(DataOptions, reading), validated(Settings, chosen), resources, own, against
+        )
 
     @classmethod
     def logged(cls, started: Started, named: Sources, options: Mapping[str, Any]) -> "RunOptions":
         """A run's own. Its settings may be repeated, but not changed."""
-        reading, resources, chosen = _sorted_out({"max_tokens": started.provenance.max_tokens, **options})
+        options = {"max_tokens": started.provenance.max_tokens, **options}
+        if (against := options.pop("against", None)) is None:
+            against = started.provenance.against
+        if started.against and against is None:
+            raise UserError(
+                "This run read --against from a data frame, which it cannot find again. Give it again."
+            )
+        if not started.against and against is not None:
+            raise UserError("This run had no --against, which cannot change. Leave it out, or start anew.")
+        reading, resources, chosen = _sorted_out(options)
         settings, data = started.settings, started.data_options
         given = vars(validated(Settings, chosen, settings)) | vars(validated(DataOptions, reading, data))
         if changed := [f"--{k.replace('_', '-')} {v}" for k, v in (*settings, *data) if given[k] != v]:
             raise UserError(f"This run has {changed[0]}, which cannot change. Leave it out, or start anew.")
-        return cls(logged_sources(started, **vars(named)), data, settings, resources, [])
+        return cls(logged_sources(started, **vars(named)), data, settings, resources, [], against)
 
     def load(self) -> Dataset:
         dataset = load_dataset(

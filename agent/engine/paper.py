@@ -39,6 +39,8 @@ def certify_by_paper(
     if not 0 <= tau < math.inf:
         raise UserError(f"--tau cannot be {tau}: it must be 0 or more.")
     options, folder = RunOptions.of(hypotheses=hypotheses, **flags), new_folder(out)
+    if "against" in flags:
+        raise UserError("--method paper has no findings, and so no use for --against. Leave one of them out.")
     if "min_lift" in flags:
         progress("--method paper has no least lift, so --min-lift is not used.")
     patterns = paper_patterns(options.load(), options.hypotheses, options.settings.alpha, tau)

@@ -11,6 +11,8 @@ from importlib import metadata
 from pathlib import Path
 
 from agent.data.dataset import Dataset
+from agent.data.options import Sources
+from agent.data.pairs import read_pairs
 from agent.engine import method
 from agent.engine.conversation import Conversation, is_barren
 from agent.engine.executor import Executor, Threads
@@ -18,14 +20,15 @@ from agent.engine.findings.analyst import Analyst
 from agent.engine.ledger import plan_schedule, remaining_schedule
 from agent.engine.loop import Loop
 from agent.engine.options import Resources, RunOptions
-from agent.engine.vault import Vault
+from agent.engine.vault import SUMMARISED_UNITS, Vault
 from agent.errors import UserError
-from agent.log.events import Provenance, Started, Weights
+from agent.log.events import Against, Provenance, Started, Weights
 from agent.log.folder import INTERPRETER, interpreter_of, locked, new_folder
 from agent.log.journal import LOG, Disagreement, Journal, Watch, holds_events
 from agent.log.state import Run
 from agent.proposers.base import Proposer
 from agent.proposers.endpoint.address import public_url
+from agent.tasks.next_items.against import Scores, scores_of
 from agent.terminal import progress
 from sandbox import Interpreter, SandboxError
 
@@ -36,10 +39,11 @@ def start(folder: Path, options: RunOptions, proposer: Proposer, watch: Watch) -
     dataset, settings, resources = options.load(), options.settings, options.resources
     url = resources.base_url or os.environ.get("OPENAI_BASE_URL")
     vault = Vault(dataset, plan_schedule(len(dataset.population.user_ids), settings.rounds))
-    interpreter = Interpreter.local(progress)
+    against, interpreter = _against(options, vault), Interpreter.local(progress)
     provenance = Provenance(
         time=datetime.now(UTC).isoformat(timespec="seconds"),
         sources=(options.sources.paths() or "frames") if options.sources else "shop",
+        against=None if against is None else (Sources(options.against).paths() or {}).get("events"),
         base_url=public_url(url) if url and settings.proposer == "endpoint" else None,
         max_tokens=resources.max_tokens,
         versions=_versions(),
@@ -51,7 +55,7 @@ def start(folder: Path, options: RunOptions, proposer: Proposer, watch: Watch) -
         with resumable(folder):
             interpreter.save(folder / INTERPRETER)
             conversation = Conversation(Journal(folder, None, True, watch), proposer, resources.max_tokens)
-            return _run(vault, interpreter, executor, conversation, options, provenance)
+            return _run(vault, interpreter, executor, conversation, options, provenance, against)
 
 
 def follow(logged: Run, options: RunOptions, proposer: Proposer | None, watch: Watch) -> Run:
@@ -76,12 +80,17 @@ def follow(logged: Run, options: RunOptions, proposer: Proposer | None, watch: W
     if stuck or (started.method, started.settings) != (method.VERSION, options.settings):
         earlier = earlier + logged.events
         provenance = provenance.model_copy(update={"versions": _versions(), "reading": population.reading})
-    schedule = remaining_schedule(users, started.settings.rounds, earlier)
+    vault = Vault(dataset, remaining_schedule(users, started.settings.rounds, earlier))
+    against = _against(options, vault)
+    if against and started.against and against[1].digest != started.against.digest:
+        raise Disagreement(
+            f"These are not the scores that {folder} was run against. Name those with --against."
+        )
     interpreter, resources = interpreter_of(folder, provenance.interpreter), options.resources
     journal = Journal(folder, len(earlier), proposer is not None, watch)
     with closing(_executor(resources, folder)) as executor, resumable(folder) if proposer else nullcontext():
         conversation = Conversation(journal, proposer, resources.max_tokens)
-        return _run(Vault(dataset, schedule), interpreter, executor, conversation, options, provenance)
+        return _run(vault, interpreter, executor, conversation, options, provenance, against)
 
 
 def refitted(run: Run, dataset: Dataset, workers: int | None) -> tuple[Weights, bool]:
@@ -91,7 +100,7 @@ def refitted(run: Run, dataset: Dataset, workers: int | None) -> tuple[Weights, 
     interpreter = interpreter_of(run.path, started.provenance.interpreter)
     task = vault.task(interpreter, started.data_options, started.settings.seed)
     with closing(Threads(workers)) as threads:
-        return Analyst(vault, task, threads).weigh(run.findings), task.profile.few_repeats
+        return Analyst(vault, task, threads).weigh(run.findings, started), task.profile.few_repeats
 
 
 def resume_command(folder: Path) -> str:
@@ -125,17 +134,27 @@ def _run(
     conversation: Conversation,
     options: RunOptions,
     provenance: Provenance,
+    against: tuple[Scores, Against] | None,
 ) -> Run:
+    scores, coverage = against or (None, None)
     task = vault.task(interpreter, options.data, options.settings.seed)
     counts = {name: getattr(task.profile, name) for name in ("users", "items", "few_repeats")}
     counts["day_turn"] = task.day_turn
     started = partial(Started, method=method.VERSION, settings=options.settings, data_options=options.data)
     digest, schedule = vault.population.digest, vault.ledger.schedule
     conversation.journal.record(
-        started(data_digest=digest, schedule=schedule, provenance=provenance, **counts)
+        started(data_digest=digest, schedule=schedule, against=coverage, provenance=provenance, **counts)
     )
-    Loop(vault, task, executor, conversation).run()
+    Loop(vault, task, executor, conversation, scores).run()
     return conversation.journal.run
+
+
+def _against(options: RunOptions, vault: Vault) -> tuple[Scores, Against] | None:
+    if options.against is None:
+        return None
+    population = vault.population
+    pairs = read_pairs(options.against, "--against", population.reading.keys, options.data, scored=True)
+    return scores_of(pairs, population, vault.ledger.ranked, vault.first_opened(SUMMARISED_UNITS))
 
 
 def _executor(resources: Resources, folder: Path) -> Executor:

@@ -13,7 +13,7 @@ from agent.engine.vault import Vault
 from agent.hypotheses.checks import StaticChecks
 from agent.hypotheses.rivals import syntax_of
 from agent.log.events import Screened
-from agent.log.patterns import Names, Proposal, Standing
+from agent.log.patterns import WAITING, Names, Proposal, Standing
 from agent.tasks.base import Task
 from certifier.reasons import Reason
 from certifier.study import Study
@@ -57,6 +57,10 @@ class Screen:
     def _decide(self, name: str, result: work.Examination, event: Callable[..., Screened]) -> Considered:
         profile, ledger, coverage = result.profile, self._vault.ledger, result.profile.shape.coverage or 0
         trial = Trial(claim_for(profile.shape.diversity), coverage)
+        if (
+            profile.shape.season and trial.claim != "glocal"
+        ):  # Each time has one set, and is compared with the rest.
+            trial = Trial("glocal")
         trial.plan(result.bets, len(self._units), ledger.users - ledger.opened, profile.floors)
         tried = replace(trial)
         tried.take(result.bets, self._study.min_lift)
@@ -71,4 +75,4 @@ class Screen:
         labels = item_labels(self._vault.population, result.hit_items)
         hit_items = tuple((label, result.hit_items[item]) for item, label in labels.items())
         standing = standing_of(tried, "undecided", Reason("registered"))
-        return event(standing=standing, matrix=result.matrix, hit_items=hit_items), trial
+        return event(standing=standing, matrix=result.matrix, hit_items=hit_items, novelty=WAITING), trial

@@ -1,6 +1,7 @@
 """The only holder of sealed outcomes. It gives out those that the ledger has opened."""
 
 from agent.data.dataset import Dataset
+from agent.data.load import EventLog
 from agent.data.options import DataOptions
 from agent.engine.ledger import Ledger
 from agent.hypotheses.evaluator import Evaluator, OpenUnits, Units
@@ -19,7 +20,7 @@ class Vault:
     def __init__(self, dataset: Dataset, schedule: Schedule) -> None:
         self.population = population = dataset.population
         self.ledger, self._outcomes = Ledger(population.user_keys, schedule), dataset.outcomes
-        self._folds = folds_of(population)
+        self._folds, self._log = folds_of(population), dataset.log
 
     def histories(self, start: int, stop: int) -> Units:
         users = self.ledger.ranked[start:stop]
@@ -34,6 +35,14 @@ class Vault:
 
     def first_opened(self, most: int) -> OpenUnits:
         return self.opened_units(0, min(self.ledger.opened, most))
+
+    def whole_log(self) -> EventLog | None:
+        if self.ledger.opened < self.ledger.users:
+            raise PermissionError("the log holds sealed outcomes")
+        return self._log
+
+    def key_at(self, rank: int) -> int:
+        return int(self.population.user_keys[self.ledger.ranked[rank]])
 
     def task(self, interpreter: Interpreter, options: DataOptions, seed: int) -> Task:
         """The task, fitted to the histories and to the users who are open from the start."""

@@ -1,7 +1,6 @@
 """The work on one hypothesis and one slice. These are pure functions, so any worker may run them."""
 
 import hashlib
-import re
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -32,31 +31,39 @@ class Examination:
 
 def examine(task: Task, code: str, units: OpenUnits, wider: Units) -> Examination | InvalidHypothesis:
     """Try a proposal on opened units. `wider` adds histories, to profile a rule with a small scope."""
-    reads_time = bool(re.search(r"\.\s*(now|time)\b", code))
     try:
         restrictions, raised = task.evaluator.restrict_checked(code, units)
         if restrictions.in_scope.sum() < PROFILED_UNITS:
-            profile = task.profile_sets(task.evaluator.restrict(code, wider), wider, reads_time)
+            profile = task.profile_sets(task.evaluator.restrict(code, wider), wider, code)
         else:
-            profile = task.profile_sets(restrictions, units, reads_time)
+            profile = task.profile_sets(restrictions, units, code)
     except InvalidHypothesis as invalid:
         return invalid
     task.evaluator.keep(code, units, restrictions)
     shape = profile.shape.model_copy(update={"raised_share": raised, "clocks": kinds(profile.clocks)})
-    batch, profile = task.batch(restrictions, units), replace(profile, shape=shape)
+    batch, profile = _batch(task, restrictions, units, shape.season), replace(profile, shape=shape)
     bets = batch.bets(profile.clocks)
     behaviour = _behaviour(restrictions, bets.significance)
     return Examination(profile, bets, behaviour, _matrix(batch), _hit_items(restrictions, units))
 
 
-def bet(task: Task, code: str, clocks: Clocks, units: OpenUnits) -> BatchBets | InvalidHypothesis:
-    """The bets on one slice of a bank."""
+def bet(
+    task: Task, code: str, timing: tuple[Clocks, bool], units: OpenUnits
+) -> BatchBets | InvalidHypothesis:
+    """The bets on one slice of a bank. `timing` is the rule's clocks, and whether it is a season."""
+    clocks, season = timing
     try:
         restrictions = task.evaluator.restrict(code, units)
     except InvalidHypothesis as invalid:
         return invalid
     task.evaluator.keep(code, units, restrictions)
-    return task.batch(restrictions, units).bets(clocks)
+    return _batch(task, restrictions, units, season).bets(clocks)
+
+
+def _batch(task: Task, restrictions: Restrictions, units: OpenUnits, season: bool) -> Batch:
+    """A season is compared with other times, not with its own."""
+    batch = task.batch(restrictions, units)
+    return replace(batch, times=None) if season else batch
 
 
 def _behaviour(restrictions: Restrictions, bets: Bets) -> str | None:

@@ -3,9 +3,12 @@
 Values enter code through `literal` only, so text from the data stays text.
 """
 
+import ast
 import json
 from dataclasses import dataclass
 from typing import Any, Literal
+
+from sandbox.syntax import parse
 
 UNSEEN = " - items.of(x.history)"
 
@@ -51,7 +54,7 @@ class Rule:
     def code(self) -> str:
         scope = " and ".join(condition.code for condition in self.scope) or "True"
         items = " & ".join(term.code for term in self.terms) + (UNSEEN if self.unseen else "")
-        return f"def in_scope(x):\n    return {scope}\n\n\ndef apply(x):\n    return {items}\n"
+        return code_of(scope, items)
 
 
 @dataclass(frozen=True)
@@ -66,3 +69,29 @@ def literal(value: Any) -> str:
     if isinstance(value, str):
         return json.dumps(value, ensure_ascii=False) if value.isprintable() else repr(value)
     return repr(value)
+
+
+def code_of(scope: str, items: str) -> str:
+    return f"def in_scope(x):\n    return {scope}\n\n\ndef apply(x):\n    return {items}\n"
+
+
+def returned_by(code: str) -> tuple[ast.expr, ast.expr] | None:
+    """The scope and the set, if the code is just `apply` and perhaps `in_scope`, each one `return`."""
+    body = _statements(parse(code).body)
+    returned = dict(filter(None, map(_returned, body)))
+    if len(body) != len(returned) or set(returned) - {"in_scope"} != {"apply"}:
+        return None
+    return returned.get("in_scope", ast.Constant(True)), returned["apply"]
+
+
+def _statements(body: list[ast.stmt]) -> list[ast.stmt]:
+    return [s for s in body if not (isinstance(s, ast.Expr) and isinstance(s.value, ast.Constant))]
+
+
+def _returned(statement: ast.stmt) -> tuple[str, ast.expr] | None:
+    match statement:
+        case ast.FunctionDef(name=name, args=ast.arguments(args=[ast.arg(arg="x")]), decorator_list=[]):
+            match _statements(statement.body):
+                case [ast.Return(value=ast.expr() as value)]:
+                    return name, value
+    return None

@@ -44,13 +44,13 @@ class Neighbours:
         self._items = len(population.item_ids)
         self._tables: dict[tuple[str, int], list[sparse.csr_array]] = {}
 
-    def nearest(self, kind: str, seeds: sparse.csr_array, folds: Ints, k: Ints) -> tuple[Ints, Ints]:
-        """Pairs of (row of `seeds`, item): the `k` nearest items that are not seeds themselves."""
+    def nearest(self, kind: str, seeds: sparse.csr_array, folds: Ints, k: Ints) -> tuple[Ints, Ints, Any]:
+        """The row of `seeds`, item and score of each row's `k` nearest other items, nearest first."""
         depth = TABLE_DEPTHS[int(k.max(initial=0) > 2 * TABLE_DEPTHS[0])]
         with _building:
             if (kind, depth) not in self._tables:
                 self._tables[kind, depth] = self._build(kind, depth)
-        found = [np.empty((2, 0), np.int64)]
+        found: list[tuple[Ints, Ints, Any]] = [(np.empty(0, np.int64), np.empty(0, np.int64), np.empty(0))]
         for fold, table in enumerate(self._tables[kind, depth]):
             rows = np.flatnonzero(folds == fold)
             for start, stop in _batches(np.diff(seeds.indptr)[rows] * depth):
@@ -58,10 +58,10 @@ class Neighbours:
                 chosen = seeds[batch]  # In the table's own types, or SciPy would convert the table each time.
                 given = _matrix(chosen.data, owners(chosen.indptr), chosen.indices, chosen.shape)
                 # A seed's own column turns negative, which `_best` leaves out.
-                row, item, _ = _best(given @ table - 1e9 * given, k[batch])
-                found.append(np.stack([batch[row], item]))
-        row, item = np.concatenate(found, axis=1)
-        return row, item
+                row, item, score = _best(given @ table - 1e9 * given, k[batch])
+                found.append((batch[row], item, score))
+        row, item, score = map(np.concatenate, zip(*found, strict=True))
+        return row, item, score
 
     def _build(self, kind: str, depth: int) -> list[sparse.csr_array]:
         count = _together if kind == "chosen_with" else _following

@@ -6,7 +6,7 @@ from itertools import chain
 import numpy as np
 from scipy import sparse
 
-from agent.data.arrays import Histories, owners, spans
+from agent.data.arrays import Histories, owners, padded, spans
 from agent.hypotheses.catalogue import Catalogue
 from agent.hypotheses.itemsets import Cells, Combined, Family, Range, WorkLimit, most_popular
 from certifier.pools import Ints, Mask
@@ -89,10 +89,7 @@ class Restrictions:
                 assigned = _combine(self.catalogue, "minus", assigned, (without.families[0], units[rows]))
             sets, repeat = np.unique(assigned[1], return_inverse=True)
             owner, item = most_popular(self.catalogue, assigned[0], sets, np.full(len(sets), k), WorkLimit())
-            first_of_owner = np.maximum.accumulate(np.arange(len(owner)) * (np.diff(owner, prepend=-1) != 0))
-            table = np.full((len(sets), k), -1)
-            table[owner, np.arange(len(owner)) - first_of_owner] = item
-            result[rows] = table[repeat]
+            result[rows] = padded(owner, item, len(sets), k)[repeat]
         return result
 
     def _by_family(self, units: Ints) -> list[tuple[Family, Ints]]:
@@ -160,8 +157,8 @@ class _Builder:
         seeds = sparse.csr_array((np.ones(len(members)), members, offsets), (len(units), self.catalogue.size))
         k = self._k(step)[units]
         self.limit.spend(len(members) + int(k.sum()))
-        pairs = self.catalogue.neighbours.nearest(step.op, seeds, self.folds[units], k)
-        return Cells.from_pairs(self.catalogue.by_item, len(units), *pairs), sets
+        row, item, _ = self.catalogue.neighbours.nearest(step.op, seeds, self.folds[units], k)
+        return Cells.from_pairs(self.catalogue.by_item, len(units), row, item), sets
 
     def _by_value(self, step: Step, offsets: Ints, members: Ints) -> Cells:
         assert step.column is not None and step.vocabulary is not None

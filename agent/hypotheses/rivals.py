@@ -6,6 +6,8 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import NamedTuple
 
+from agent.hypotheses.families import case_of
+from agent.hypotheses.grammar import code_of
 from sandbox.syntax import parse
 
 MAX_RIVALS = 8
@@ -14,8 +16,6 @@ MAX_RIVALS = 8
 class Rival(NamedTuple):
     left_out: str
     code: str
-    wider_set: bool
-    """Whether it drops a condition on the items, and not one on who or when."""
 
 
 def size_of(code: str) -> int:
@@ -29,13 +29,15 @@ def syntax_of(code: str) -> str:
 
 
 def rivals_of(code: str) -> list[Rival]:
+    """The rule with each of its parts left out. "Tea, then tea" also has "the same kind again"."""
     tree = parse(syntax_of(code))
     rivals = []
     for place, part, simpler in islice(_simplifications(tree), MAX_RIVALS):
         twin = copy.deepcopy(tree)
         old = list(ast.walk(twin))[place]
-        simplified = ast.unparse(_Swap(old, simpler).generic_visit(twin))
-        rivals.append(Rival(part, simplified, isinstance(old, ast.BinOp | ast.Call)))
+        rivals.append(Rival(part, ast.unparse(_Swap(old, simpler).generic_visit(twin)) + "\n"))
+    if (case := case_of(code)) and (items := case.general_items):
+        rivals.append(Rival(f"the value {case.value:.60}", code_of("True", items)))
     return rivals
 
 

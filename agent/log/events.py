@@ -10,6 +10,7 @@ from agent.data.records import Record
 from agent.log.patterns import Novelty, Proposal, Shape, Standing
 
 FORMAT = 2
+Topic = Literal["popularity", "trend", "buying again", "co-occurrence"]
 
 
 class Settings(Record):
@@ -44,6 +45,8 @@ class Provenance(Record):
 
     time: str
     sources: dict[str, list[str]] | Literal["shop", "frames"]
+    against: list[str] | None = None
+    """The files of `--against`."""
     base_url: str | None
     """Without credentials."""
     max_tokens: int | None
@@ -51,6 +54,23 @@ class Provenance(Record):
     interpreter: str
     """The SHA-256 of the sandbox's interpreter."""
     reading: Reading
+
+
+class Against(Record):
+    """The user's own ranker, and how much its scores cover."""
+
+    digest: str
+    rows: int
+    unknown_users: int
+    """Rows whose user is not among the run's."""
+    unknown_items: int
+    unusable: int
+    """Rows that have no id or no score, or that repeat a pair."""
+    missing_users: int
+    """The run's users who have no score."""
+    choices: int
+    """The held-out choices of the open users who have scores."""
+    missing_choices: int
 
 
 class Started(Record):
@@ -70,6 +90,7 @@ class Started(Record):
     day_turn: int = 0
     """When the log's days turn, in microseconds after midnight."""
     schedule: Schedule
+    against: Against | None = None
     provenance: Provenance
 
 
@@ -136,6 +157,7 @@ class Screened(Record):
     """A sample of the N×N matrix on opened users, in percent: a row's set on a column's outcome."""
     hit_items: tuple[tuple[str, int], ...] = ()
     """The items most often behind its hits on opened users, with their counts."""
+    novelty: Novelty = Novelty()
 
 
 class Opening(Record):
@@ -175,13 +197,22 @@ class Reviewed(Record):
     novelty: dict[str, Novelty]
 
 
-class Weights(Record):
-    """The fitted choice model, which `recommend` uses."""
+class Shortlisted(Record):
+    """The hypotheses that may become findings. It is logged before the reserve opens."""
 
-    mixture: tuple[float, ...]
-    """The baseline's shares of popularity, recent popularity and the user's own items."""
-    classes: dict[str, float]
-    """The log-weights that calibrate the baseline."""
+    event: Literal["shortlisted"] = "shortlisted"
+    shares: dict[str, float]
+    """Each one's share of the findings' α."""
+    references: dict[str, tuple[str, ...]]
+    """What each must beat."""
+
+
+class Weights(Record):
+    """The fitted ranker, which `recommend` and `score` use."""
+
+    horizon: int = 1
+    """How far ahead it was fitted to see, in microseconds. Its half-lives are multiples of this."""
+    signals: dict[str, float] = Field(default_factory=dict)
     findings: dict[str, float]
     """Each finding's log-weight."""
 
@@ -194,8 +225,26 @@ class Estimate(Record):
     high: float
 
 
+class Accuracy(Record):
+    """Of ten recommendations."""
+
+    recall: Estimate
+    ndcg: Estimate
+
+
+class BacktestFigures(Record):
+    """Where the log was cut, and how two plain recommenders did."""
+
+    horizon: int
+    """How far past each date choices were scored, in microseconds."""
+    ndcg_by_date: dict[str, float]
+    """With the findings."""
+    bestsellers: Accuracy
+    buy_again: Accuracy
+
+
 class Worth(Record):
-    """Recall@10 and NDCG@10 with and without the findings, on reserve users that fitted no weight."""
+    """Recall@10 and NDCG@10 of `recommend`, and as `baseline` those of its ranker without the findings."""
 
     users: int
     baseline_recall: Estimate
@@ -204,18 +253,29 @@ class Worth(Record):
     baseline_ndcg: Estimate
     ndcg: Estimate
     ndcg_gain: Estimate
+    backtest: BacktestFigures | None = None
+    """None if the figures are from each user's own holdout."""
+
+
+class Known(Record):
+    """The size of something that everyone knows: the share of reserve users' choices that some items hold."""
+
+    share: float
+    comparison: float
 
 
 class Finished(Record):
     event: Literal["finished"] = "finished"
     novelty: dict[str, Novelty]
-    """For each certificate. It replaces every provisional figure."""
+    """It replaces every provisional figure."""
+    known: dict[Topic, Known] = Field(default_factory=dict)
     weights: Weights
-    worth: Worth
+    worth: Worth | None
+    """None if too few users came back across any date."""
 
 
 Event = Annotated[
-    Started | Asked | Replied | Screened | Opening | Judged | Reviewed | Finished,
+    Started | Asked | Replied | Screened | Opening | Judged | Reviewed | Shortlisted | Finished,
     Field(discriminator="event"),
 ]
 

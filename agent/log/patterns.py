@@ -12,7 +12,9 @@ from certifier.verdict import CERTIFICATES, Verdict
 Interval = tuple[float, float | None]
 """A descriptive 95% interval. An upper end of None is unbounded."""
 
-BASELINE = "baseline"
+Kind = Literal["personal", "segment", "season"]
+
+BASELINE, RANKER, UNPROVEN = "baseline", "ranker", "unproven"
 PLAIN_VERDICTS: dict[str, str] = {
     "unit-specific": "personal rule (unit-specific)",
     "glocal": "segment rule (glocal)",
@@ -27,6 +29,27 @@ REASONS = WORDING | {
     "invalid": "{detail}",
     "logged": "{detail}",
 }
+NOTES = {
+    "new_to_ranker": "New to the ranker.",
+    "explains_ranker": "It explains what the ranker already does.",
+    "unsure_of_ranker": "Too few users to tell whether the ranker does this already.",
+    "exclusive": "None of the {others:,} other users who were checked ever chose these items, "
+    "so they may not be on offer to them.",
+    "by_baseline": "Popularity, trend, users' own items and the findings explain it.",
+    "by_finding": "The finding {other} explains it.",
+    "by_time": "Other users who chose at the same time chose these items as often.",
+    "by_ranker": "The ranker explains it.",
+    "waiting": "Findings are tested when the reserve opens.",
+    "cooccurrence": "Plain co-occurrence is never a finding.",
+    "variant": "It tells the story of {other}, and was not tested apart from it.",
+    "replaced": "On opened users, {other} did as well, and took its place.",
+    "idle_part": "On opened users it did no better than itself without {part}.",
+    "not_shortlisted": "On opened users it added too little to be shortlisted.",
+    "short_of_baseline": "Too little evidence that it adds {min_lift:g}× to the baseline and other rules.",
+    "short_of_simpler": "Too little evidence that it adds {min_lift:g}× to itself without {part}.",
+    "short_of_ranker": "Too little evidence that it adds {min_lift:g}× to the ranker.",
+    "short_of_contemporaries": "Too little evidence that it adds {min_lift:g}× to the trend.",
+}
 
 
 def finite_interval(interval: tuple[float, float]) -> Interval:
@@ -37,7 +60,7 @@ class Names:
     """Gives each hypothesis a name of its own."""
 
     def __init__(self) -> None:
-        self._taken = {BASELINE}
+        self._taken = {BASELINE, RANKER, UNPROVEN}
 
     def unique(self, name: str) -> str:
         unique, copies = name, 1
@@ -57,6 +80,8 @@ class Proposal(Record):
     """What the code says, in words. A certificate is about the code, not these words."""
     claim_by: Literal["model", "user", "code"] = "model"
     """Who worded the claim. `code` means that it was rendered from the syntax tree."""
+    derived_from: tuple[str, ...] = ()
+    """The hypotheses that it simplifies or folds into one, if no proposer wrote it."""
 
 
 class Standing(Record):
@@ -113,6 +138,8 @@ class Shape(Record):
     """The share of users on whom the code raised. They count as out of scope."""
     clocks: tuple[str, ...] = ()
     """Which of `date`, `weekday` and `time of day` its sets follow."""
+    season: bool = False
+    """Whether the time alone decides who gets which set."""
 
 
 class Novelty(Record):
@@ -122,7 +149,29 @@ class Novelty(Record):
     """Observed recall over the recall that the baseline and the other findings expect."""
     added_lift_interval: Interval | None = None
     restates: str | None = None
-    """The finding, `baseline`, or a simpler form of the rule itself, that explains it."""
+    """What explains it: a finding, `baseline` or `ranker`. Or `unproven`. None for a finding."""
+    log_e_added: float | None = None
+    """If it was shortlisted: its evidence against the reference that it beat least."""
+    ranker_lift: float | None = None
+    """As `added_lift`, with the ranker in the baseline's place."""
+    ranker_lift_interval: Interval | None = None
+    new_to_ranker: bool | None = None
+    """For a finding. False if it explains what the ranker already does, and None if that is unclear."""
+    exclusive: bool = False
+    """Whether it is a segment finding about items that nobody else ever chose."""
+    notes: tuple[Reason, ...] = ()
+
+    @property
+    def note(self) -> str:
+        """Why it is no finding, or what to know about it if it is one."""
+        return " ".join(note.words(NOTES) for note in self.notes)
+
+    @property
+    def is_explained(self) -> bool:
+        return self.restates not in (None, UNPROVEN)
+
+
+WAITING = Novelty(restates=UNPROVEN, notes=(Reason("waiting"),))
 
 
 class Pattern(Novelty, Shape, Standing, Proposal):
@@ -139,8 +188,15 @@ class Pattern(Novelty, Shape, Standing, Proposal):
 
     @property
     def is_finding(self) -> bool:
-        """Whether it is certified, and adds something to the baseline and to the other findings."""
+        """Whether it is certified, and also certified to add to the baseline and to the other findings."""
         return self.certified and self.restates is None
+
+    @property
+    def kind(self) -> Kind | None:
+        """For a finding: whether its sets depend on the user, on a group, or on the time alone."""
+        if not self.is_finding:
+            return None
+        return "season" if self.season else "segment" if self.verdict == "glocal" else "personal"
 
     def row(self) -> dict[str, Any]:
         """Its entry in `patterns.json`."""
@@ -150,8 +206,10 @@ class Pattern(Novelty, Shape, Standing, Proposal):
         return html_table(("field", "value"), self.row().items())
 
 
-FIRST_COLUMNS = ["name", "claim", "code", "round", "verdict", "reason", "reason_code"]
-COLUMNS = FIRST_COLUMNS + [name for name in Pattern.model_fields if name not in (*FIRST_COLUMNS, "why")]
+FIRST_COLUMNS = ["name", "claim", "code", "round", "verdict", "reason", "reason_code", "kind", "note"]
+COLUMNS = FIRST_COLUMNS + [
+    name for name in Pattern.model_fields if name not in (*FIRST_COLUMNS, "why", "notes")
+]
 
 
 def html_table(header: Iterable[str], rows: Iterable[Iterable[Any]]) -> str:

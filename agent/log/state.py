@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING
 
 from pydantic import BaseModel
 
-from agent.log.events import Event, Finished, Judged, Replied, Reviewed, Screened, Started
+from agent.log.events import Event, Finished, Judged, Replied, Reviewed, Screened, Shortlisted, Started
 from agent.log.patterns import COLUMNS, Novelty, Pattern, html_table
 
 if TYPE_CHECKING:
     import pandas as pd
 
-SHOWN = ("name", "claim", "verdict", "lift", "added_lift", "coverage", "restates")
+SHOWN = ("name", "claim", "kind", "verdict", "lift", "added_lift", "coverage", "restates")
 
 
 def as_json_list(patterns: list[Pattern]) -> str:
@@ -41,7 +41,7 @@ class Run:
         self.events.append(event)
         match event:
             case Screened(proposal=proposal):
-                fields = vars(proposal) | vars(event.standing) | vars(event.shape)
+                fields = vars(proposal) | vars(event.standing) | vars(event.shape) | vars(event.novelty)
                 within_visit = self.started.provenance.reading.within_visit
                 self._patterns[proposal.name] = Pattern(
                     round=event.round, within_visit=within_visit, **fields
@@ -80,9 +80,14 @@ class Run:
 
     @property
     def findings(self) -> list[Pattern]:
-        """The certificates that add something, the surest gain first."""
+        """The certificates that are also certified to add something, the surest gain first."""
         findings = [pattern for pattern in self.patterns if pattern.is_finding]
         return sorted(findings, key=lambda pattern: -(pattern.added_lift_interval or (0,))[0])
+
+    @property
+    def findings_guaranteed(self) -> bool:
+        """False for a run whose findings were chosen with no test of their own, as release 0.1.0's were."""
+        return any(isinstance(event, Shortlisted) for event in self.events)
 
     @property
     def tokens(self) -> int:

@@ -10,6 +10,8 @@ from certifier.reasons import Reason
 
 def upgrade(event: dict[str, Any], format: int) -> None:
     """Change the event in place. Format 1 logged sentences where format 2 has codes and typed choices."""
+    if "mixture" in event.get("weights", ()):  # Another baseline's, which is fitted again.
+        event["weights"] = {"findings": event["weights"]["findings"]}
     if format != 1:
         return
     if event["event"] == "started":

@@ -55,6 +55,8 @@ def _plain_rules(grammar: Grammar) -> Iterator[Rule]:
 def _near_misses(briefing: Briefing) -> Iterator[str]:
     """A rule that promises much but has too few hits may do better with one condition fewer."""
     for pattern in briefing.earlier:
-        promising = pattern.verdict == "undecided" and pattern.restates is None and pattern.added_lift
+        promising = (
+            pattern.verdict == "undecided" and not pattern.is_explained and (pattern.added_lift or 0) > 1
+        )
         if promising and pattern.reason_code in ("few_hits", "only_significance", "only_mechanism"):
             yield from (rival.code for rival in rivals_of(pattern.code))

@@ -36,7 +36,7 @@ class Task(Protocol):
     def batch(self, restrictions: Restrictions, units: OpenUnits) -> Batch:
         """The score that the certifier bets on."""
 
-    def profile_sets(self, restrictions: Restrictions, units: Units, reads_time: bool) -> SetProfile: ...
+    def profile_sets(self, restrictions: Restrictions, units: Units, code: str) -> SetProfile: ...
 
     def reference(self, histories: Histories) -> Baseline:
         """What units would choose with no pattern at all. A finding must add to it."""

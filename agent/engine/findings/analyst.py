@@ -1,39 +1,50 @@
-"""Keeps the choice model up to date through a run, and has the last word on what is a finding."""
+"""Keeps the choice model up to date through a run, and sees the findings through at its end."""
 
 import numpy as np
 
 from agent.engine.executor import Executor
-from agent.engine.findings.choice import Assessment, ChoiceModel, fitted
+from agent.engine.findings.choice import ChoiceModel, fitted
+from agent.engine.findings.conclusion import Conclusion
 from agent.engine.findings.leads import LeadMiner
-from agent.engine.findings.panel import Panel
-from agent.engine.findings.selection import MIN_ADDED_LIFT, Candidate, Selection
+from agent.engine.findings.novelty import explained, novelty_of
+from agent.engine.findings.panel import Panel, some_choices
+from agent.engine.findings.references import Sample
+from agent.engine.findings.selection import Selection
+from agent.engine.findings.shortlist import Shortlist, is_hopeful
 from agent.engine.vault import Vault
+from agent.hypotheses.reads import reads_cooccurrence
 from agent.hypotheses.rivals import syntax_of
-from agent.log.events import Weights, Worth
-from agent.log.patterns import BASELINE, Novelty, Pattern, finite_interval
+from agent.log.events import Finished, Settings, Shortlisted, Started, Weights, Worth
+from agent.log.patterns import UNPROVEN, WAITING, Novelty, Pattern, Proposal
 from agent.proposers.tools import Lead
 from agent.tasks.base import Task
-from agent.tasks.next_items.ranking import worth_of
+from agent.tasks.next_items.against import Scores
+from agent.tasks.next_items.backtest import Backtest, plan_dates, take_snapshot
+from agent.tasks.next_items.known import known_sizes
+from agent.tasks.next_items.worth import fit_and_measure
+from certifier.pools import Mask
 
+MAX_CHOSEN = 24
 MAX_PANEL = 12_000
 MAX_CHOICES = 72_000
 """The panel stops growing at MAX_PANEL users, or at this many of their choices."""
-MAX_MEASURED = 4_000
 GROWTH = 1.3
 """The panel takes in newly opened users once they would make it this much larger."""
+PRIOR_HITS = 10
+"""A weight is shrunk towards 1: by half, in logs, if only so many users had a hit."""
 
 
 class Analyst:
     """It answers a proposer's `Tools`."""
 
-    def __init__(self, vault: Vault, task: Task, executor: Executor) -> None:
-        self._vault, self._task, self._executor = vault, task, executor
+    def __init__(self, vault: Vault, task: Task, executor: Executor, scores: Scores | None = None) -> None:
+        self._vault, self._task, self._executor, self._scores = vault, task, executor, scores
         self.profile, self.grammar, first = task.profile, task.grammar, vault.first_opened(MAX_PANEL)
         self._baseline = task.reference(vault.population.histories)
-        self._baseline.fit(first)
-        chosen = int(np.quantile(first.outcomes.sizes, 0.9, method="higher"))
+        chosen = min(int(np.quantile(first.outcomes.sizes, 0.9, method="higher")), MAX_CHOSEN)
+        self._baseline.fit(first, some_choices(first, chosen, np.random.PCG64(task.seed)))
         self._panel = Panel(task, self._baseline, executor, chosen)
-        self._capacity = min(MAX_PANEL, MAX_CHOICES // self._panel.chosen)
+        self._capacity = min(MAX_PANEL, MAX_CHOICES // chosen)
         self._panel.add(vault.first_opened(self._capacity), task.seed)
         self._plain = fitted(self._panel, [], {}, passes=4)
         self._model = self._plain.copy()
@@ -47,76 +58,94 @@ class Analyst:
 
     def review(self, patterns: list[Pattern], min_lift: float) -> dict[str, Novelty]:
         """A provisional view, on opened users, of each hypothesis that is certified or may yet be."""
-        hopeful = [
-            p for p in patterns if p.certified or (p.verdict == "undecided" and (p.lift or 0) >= min_lift)
-        ]
-        candidates = [Candidate(p.name, p.code) for p in hopeful]
-        known = {candidate.code for candidate in candidates} | set(self._panel.classes)
-        for code in [code for code in self._model.covers if code not in known]:
+        hopeful = {p.code: p for p in patterns if is_hopeful(p, min_lift) and not reads_cooccurrence(p.code)}
+        for code in [c for c in self._model.covers if c not in hopeful and c not in self._panel.classes]:
             self._model.remove(code)
         grown = self._grow(self._vault.ledger.opened, GROWTH)
         due = [
-            candidate
-            for candidate, pattern in zip(candidates, hopeful, strict=True)
-            if candidate.name not in self._novelty
-            or (grown and (pattern.certified or pattern.restates is None))
+            code
+            for code, pattern in hopeful.items()
+            if pattern.name not in self._novelty
+            or (grown and (pattern.certified or not pattern.is_explained))
         ]
-        # Rivals wait for the end: in the meantime the leads point to a rule's better, simpler forms.
-        selection = Selection(self._panel, self._model, candidates, with_rivals=False)
+        selection = Selection(self._panel, self._model)
         before = selection.chosen
         if selection.extend(due) or grown:
-            selection.prune(near=[c for c in selection.chosen if grown or c not in before])
-        self._model, chosen = selection.model, selection.chosen
-        names = {candidate.name for candidate in chosen} | {BASELINE}
-        for candidate in candidates:
-            restates = self._novelty[candidate.name].restates if candidate not in due else ""
-            if (restates is not None) if candidate in chosen else (restates not in names):
-                self._novelty[candidate.name] = self._judge(candidate, selection, selection)
-        return {candidate.name: self._novelty[candidate.name] for candidate in candidates}
+            selection.prune(near=[code for code in selection.chosen if grown or code not in before])
+        self._model, names = selection.model, {code: hopeful[code].name for code in selection.chosen}
+        dropped = {hopeful[code].name for code in before if code not in names}
+        for code, pattern in hopeful.items():
+            if code in due or pattern.name in dropped or pattern.restates in dropped:
+                self._novelty[pattern.name] = self._provisional(pattern, selection, names, min_lift)
+        return {pattern.name: self._novelty[pattern.name] for pattern in hopeful.values()}
 
-    def conclude(self, patterns: list[Pattern], target: str) -> tuple[dict[str, Novelty], Weights, Worth]:
-        """Choose among the certificates afresh, then measure on reserve users who had no part in that."""
-        users = self._vault.ledger.opened
-        measured = self._vault.opened_units(
-            users - min(self._vault.ledger.schedule.reserve // 2, MAX_MEASURED), users
+    def derive(self, patterns: list[Pattern], settings: Settings) -> list[Proposal]:
+        """Draw up the shortlist. Gives the simpler and more general rules on it that need registering."""
+        ledger = self._vault.ledger
+        self._grow(ledger.opened, 1)
+        self._opened, sealed = (
+            self._vault.opened_units(0, len(self._panel)),
+            min(ledger.users - ledger.opened, self._capacity),
         )
-        self._grow(users - len(measured), 1)
-        candidates = [Candidate(p.name, p.code) for p in patterns if p.certified]
-        selection = Selection(self._panel, self._plain.copy(), candidates, with_rivals=True)
-        selection.settle()
+        self._reserve = ledger.opened, ledger.opened + sealed
+        self._shortlist = Shortlist(
+            self._panel, self._plain, self._opened, patterns, self._scores, settings, sealed
+        )
+        return self._shortlist.proposals(patterns)
 
-        unseen = Panel(self._task, self._baseline, self._executor, self._panel.chosen)
-        unseen.add(measured, self._task.seed + 1)
-        unseen.covers([candidate.code for candidate in candidates])
-        again = _on(unseen, selection)
-        # Leads came from the users who chose, so chance flatters a choice. One that adds nothing here goes.
-        for candidate in selection.chosen:
-            lift = again.without(candidate).assess(again.cover(candidate)).lift
-            if lift.own < lift.others or lift.interval[1] < MIN_ADDED_LIFT:
-                selection.model, again.model = selection.without(candidate), again.without(candidate)
-        novelty = {candidate.name: self._judge(candidate, selection, again) for candidate in candidates}
+    def shortlist(self, patterns: list[Pattern]) -> Shortlisted:
+        return self._shortlist.close(patterns)
 
-        for rival in [candidate for candidate in selection.chosen if candidate.is_rival]:
-            selection.model.remove(rival.code)
-        selection.model.refit(passes=3)
-        weights = self._weights(selection.model, selection.chosen)
-        restrict, plain = self._task.evaluator.restrict_again, self._weights(self._plain, [])
-        findings = [(restrict(c.code, measured), weights.findings[c.name]) for c in selection.chosen]
-        return novelty, weights, worth_of(self._baseline, plain, weights, findings, measured, target)
+    def conclude(self, patterns: list[Pattern], started: Started) -> Finished:
+        """Once the reserve is open."""
+        shortlist, units = self._shortlist, self._vault.opened_units(*self._reserve)
+        sample = Sample(self._panel, units, self._opened, shortlist.favoured, self._scores)
+        conclusion = Conclusion(shortlist, sample, patterns, started.settings)
+        findings = [pattern for pattern in patterns if pattern.name in conclusion.findings]
+        weights, worth = self._backtest(findings, started, self._reserve[0], conclusion.found_without())
+        known = known_sizes(self._baseline, sample.cooccurrence, units)
+        return Finished(novelty=conclusion.novelty(self._opened), known=known, weights=weights, worth=worth)
 
-    def weigh(self, findings: list[Pattern]) -> Weights:
-        """Fit weights for findings that were chosen by another method."""
-        codes = [finding.code for finding in findings]
-        model = fitted(self._panel, codes, self._plain.log_weights, 8)
-        return self._weights(model, [Candidate(finding.name, finding.code) for finding in findings])
+    def weigh(self, findings: list[Pattern], started: Started) -> Weights:
+        """Fit the ranker for findings that were chosen by another method."""
+        return self._backtest(findings, started, 0, None)[0]
 
-    def _judge(self, candidate: Candidate, selection: Selection, measure: Selection) -> Novelty:
-        if candidate in selection.chosen:
-            return _novelty(measure.without(candidate).assess(measure.cover(candidate)), None)
-        alone = self._plain.assess(selection.cover(candidate)).added_lift
-        explainer = selection.explainer(candidate, alone) if alone > MIN_ADDED_LIFT else None
-        return _novelty(
-            measure.model.assess(measure.cover(candidate)), explainer.name if explainer else BASELINE
+    def _backtest(
+        self,
+        findings: list[Pattern],
+        started: Started,
+        first_scored: int,
+        found_without: dict[str, Mask] | None,
+    ) -> tuple[Weights, Worth | None]:
+        model = fitted(
+            self._panel, [finding.code for finding in findings], self._model.log_weights, 4 if findings else 0
+        )
+        prior = Weights(findings={finding.name: self._shrunk(model, finding.code) for finding in findings})
+        if (log := self._vault.whole_log()) is None:
+            return prior, None
+        interpreter, target = self._task.evaluator.sandbox.interpreter, started.data_options.target
+        backtest = Backtest(log, interpreter, findings, self.profile.few_repeats, target)
+        horizon, dates = plan_dates(log)
+        snapshots = self._executor.map(take_snapshot, [(backtest, (date, horizon)) for date in dates])
+        prior = prior.model_copy(update={"horizon": horizon})
+        return fit_and_measure(
+            list(filter(None, snapshots)), prior, self._vault.key_at(first_scored), found_without
+        )
+
+    def _shrunk(self, model: ChoiceModel, code: str) -> float:
+        hits = int((self._panel.cover(code)[:, : self._panel.chosen] & self._panel.choices).any(axis=1).sum())
+        return round(model.log_weights[code] * hits / (hits + PRIOR_HITS), 4)
+
+    def _provisional(
+        self, pattern: Pattern, selection: Selection, names: dict[str, str], min_lift: float
+    ) -> Novelty:
+        code, chosen = pattern.code, pattern.code in names
+        if not chosen and (
+            found := explained(code, pattern.lift or 1, selection, self._plain, names, min_lift)
+        ):
+            return found
+        return novelty_of(
+            selection.assess(code, selection.without(code) if chosen else None).lift, UNPROVEN, *WAITING.notes
         )
 
     def _grow(self, users: int, factor: float) -> bool:
@@ -128,24 +157,3 @@ class Analyst:
         self._plain = fitted(self._panel, [], self._plain.log_weights, passes=2)
         self._model = fitted(self._panel, codes, self._model.log_weights, passes=1)
         return True
-
-    def _weights(self, model: ChoiceModel, findings: list[Candidate]) -> Weights:
-        return Weights(
-            mixture=tuple(self._baseline.mixture.tolist()),
-            classes={name: model.log_weights[name] for name in self._panel.classes},
-            findings={finding.name: model.log_weights[finding.code] for finding in findings},
-        )
-
-
-def _on(panel: Panel, selection: Selection) -> Selection:
-    """The same choice of rules, fitted on other users."""
-    codes = [candidate.code for candidate in selection.chosen]
-    model = fitted(panel, codes, selection.model.log_weights, 2)
-    return Selection(panel, model, selection.chosen, with_rivals=False)
-
-
-def _novelty(assessment: Assessment, restates: str | None) -> Novelty:
-    lift = assessment.lift
-    return Novelty(
-        added_lift=lift.estimate, added_lift_interval=finite_interval(lift.interval), restates=restates
-    )

@@ -14,6 +14,8 @@ from agent.engine.findings.panel import Panel
 from certifier.lift import Lift
 from certifier.pools import Floats, Mask
 
+MIN_ADDED_LIFT = 1.1
+MIN_Z = 2.5
 PRIOR = 0.25
 """An imagined outcome on each side, which keeps a weight finite."""
 
@@ -34,14 +36,19 @@ class Assessment:
     def added_lift(self) -> float:
         return self.lift.estimate or 1.0
 
+    def adds(self, min_lift: float = MIN_ADDED_LIFT, min_z: float = MIN_Z) -> bool:
+        # Inside a very strong finding, many tiny surpluses can give a large z and still explain nothing.
+        return self.z > min_z and self.gain > min_z**2 / 2 and self.added_lift > min_lift
+
 
 class ChoiceModel:
-    def __init__(self, panel: Panel) -> None:
-        self._chosen = panel.chosen
-        self._own = np.ones((len(panel), panel.chosen))
-        self._drawn = panel.allowed[:, panel.chosen :].astype(np.float64)
+    def __init__(self, panel: Panel, factors: Floats | None = None) -> None:
+        """`factors` turn the baseline into another reference."""
+        self._chosen, weights = panel.chosen, panel.weights * (1 if factors is None else factors)
+        self._drawn = weights[:, panel.chosen :].copy()
         self._total = self._drawn.sum(axis=1)
         self._observed = panel.observed * (self._total > 0)[:, None]
+        self._own = np.where(self._observed > 0, weights[:, : panel.chosen], 1)
         self.hit_size = float((self._observed**2).sum() / max(self._observed.sum(), 1)) or 1.0
         self.covers: dict[str, Mask] = {}
         self.log_weights: dict[str, float] = {}
@@ -62,6 +69,21 @@ class ChoiceModel:
     def remove(self, name: str) -> None:
         self._shift(name, -self.log_weights[name], _touched(self.covers[name]))
         del self.covers[name], self.log_weights[name]
+
+    def reweighted(self, panel: Panel, log_weights: dict[str, float]) -> "ChoiceModel":
+        """With these log-weights, as they were fitted on other users."""
+        twin = self.copy()
+        for name in dict.fromkeys([*self.covers, *log_weights]):
+            if name not in twin.covers:
+                twin.add(name, panel.cover(name), 0.0)
+            if change := log_weights.get(name, 0.0) - twin.log_weights[name]:
+                twin._shift(name, change, _touched(twin.covers[name]))
+        return twin
+
+    @property
+    def weights(self) -> Floats:
+        """As the panel's, under this model."""
+        return np.hstack([self._own * (self._observed > 0), self._drawn])
 
     def refit(self, names: list[str] | None = None, passes: int = 1) -> None:
         for name in (list(self.covers) if names is None else names) * passes:
@@ -112,9 +134,11 @@ class ChoiceModel:
         self._total[rows] = self._drawn[rows].sum(axis=1)
 
 
-def fitted(panel: Panel, codes: list[str], start: dict[str, float], passes: int) -> ChoiceModel:
+def fitted(
+    panel: Panel, codes: list[str], start: dict[str, float], passes: int, factors: Floats | None = None
+) -> ChoiceModel:
     """The calibrated baseline with these rules, fitted from the log-weights in `start`."""
-    model = ChoiceModel(panel)
+    model = ChoiceModel(panel, factors)
     for name, cover in (panel.classes | dict(zip(codes, panel.covers(codes), strict=True))).items():
         model.add(name, cover, start.get(name, 0.0))
     model.refit(passes=passes)

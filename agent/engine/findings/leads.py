@@ -5,9 +5,9 @@ import numpy as np
 from agent.engine.findings.choice import ChoiceModel
 from agent.engine.findings.climb import Climber, Draft, SearchSpace
 from agent.engine.findings.panel import Panel
-from agent.engine.findings.selection import adds
 from agent.engine.findings.terms import Terms
 from agent.hypotheses.grammar import Rule, Term
+from agent.hypotheses.reads import reads_cooccurrence
 from agent.hypotheses.rivals import syntax_of
 from agent.proposers.tools import Lead
 from agent.tasks.base import Task
@@ -44,7 +44,7 @@ class LeadMiner:
 
         def offer(draft: Draft, against: ChoiceModel) -> bool:
             rule, cover = self._rule(draft), self._space.cover(draft)
-            if (syntax := syntax_of(rule.code)) in tried or not adds(found := against.assess(cover)):
+            if (syntax := syntax_of(rule.code)) in tried or not (found := against.assess(cover)).adds():
                 return False
             tried.add(syntax)
             self._drafts[syntax] = draft
@@ -90,7 +90,9 @@ class LeadMiner:
         for part in panel.parts[len(self._segments) :]:
             self._segments.append(task.segments(part.histories))
         unseen = None if task.profile.few_repeats else ~panel.covers([OWN_ITEMS])[0]
-        terms = Terms(task.grammar.terms, task.evaluator.catalogue, panel)
+        # Co-occurrence would lead every round, and is no news.
+        sought = tuple(term for term in task.grammar.terms if not reads_cooccurrence(term.code))
+        terms = Terms(sought, task.evaluator.catalogue, panel)
         self._space = SearchSpace(
             np.hstack(self._segments), terms, unseen, panel.chosen, panel.items.shape[1]
         )

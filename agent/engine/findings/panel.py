@@ -7,17 +7,19 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from agent.data.arrays import owners
+from agent.data.arrays import owners, padded
 from agent.engine.executor import Executor
 from agent.hypotheses.evaluator import OpenUnits, Units
+from agent.hypotheses.restrictions import Restrictions
 from agent.tasks.base import Task
-from agent.tasks.next_items.baseline import Baseline
+from agent.tasks.next_items.baseline import Baseline, Prediction, uniform
 from certifier.pools import Floats, Ints, Mask
 from sandbox import InvalidHypothesis
 
-MAX_CHOSEN = 24
 DRAWS_PER_CHOSEN = 8
 MIN_DRAWS = 32
+FAVOURED = 1 / 3
+"""The share of the draws that come from a user's favoured items, if there are any."""
 
 
 @dataclass(frozen=True)
@@ -30,15 +32,18 @@ class Block:
 class Panel:
     """In every matrix here, a row is a user; the first `chosen` columns are outcomes, the rest draws."""
 
-    def __init__(self, task: Task, baseline: Baseline, executor: Executor, chosen: int) -> None:
-        self._task, self._baseline, self._executor = task, baseline, executor
+    def __init__(
+        self, task: Task, baseline: Baseline, executor: Executor, chosen: int, favouring: bool = False
+    ) -> None:
+        self.task, self.baseline, self.executor = task, baseline, executor
         self._blocks: list[Block] = []
         self._covers: dict[str, Mask] = {}
-        self.chosen = min(chosen, MAX_CHOSEN)
-        self._draws = max(DRAWS_PER_CHOSEN * self.chosen, MIN_DRAWS)
+        self.chosen = chosen
+        self._draws = round(max(DRAWS_PER_CHOSEN * self.chosen, MIN_DRAWS) / (1 - FAVOURED * favouring))
         self.parts: list[OpenUnits] = []
         self.items: Ints = np.empty((0, self.chosen + self._draws), np.int32)
-        self.allowed: Mask = np.empty(self.items.shape, bool)
+        self.weights: Floats = np.empty(self.items.shape)
+        """The baseline's chance of each item over its chance of being drawn. 0 for one that is ruled out."""
         self.classes: dict[str, Mask] = {}
         """The baseline's classes of pairs, by name."""
 
@@ -46,51 +51,80 @@ class Panel:
         return len(self.items)
 
     @property
+    def choices(self) -> Mask:
+        return self.weights[:, : self.chosen] > 0
+
+    @property
     def observed(self) -> Floats:
         """Each chosen item's share of its user's outcome."""
-        chosen = self.allowed[:, : self.chosen]
-        shares: Floats = chosen / np.maximum(chosen.sum(axis=1, keepdims=True), 1)
+        shares: Floats = self.choices / np.maximum(self.choices.sum(axis=1, keepdims=True), 1)
         return shares
 
-    def add(self, units: OpenUnits, seed: int) -> None:
+    def add(self, units: OpenUnits, seed: int, favoured: Ints | None = None) -> Prediction:
+        """`favoured` is a row of items for each user, padded with -1, that would be drawn too seldom."""
         bits = np.random.PCG64([seed, len(self)])
-        user = owners(units.outcomes.offsets)
-        mixed = units.outcomes.item[np.lexsort((bits.random_raw(len(user)), user))]
-        place = np.arange(len(user)) - units.outcomes.offsets[user]
-        chosen, keep = np.full((len(units), self.chosen), -1), place < self.chosen
-        chosen[user[keep], place[keep]] = mixed[keep]
-        padded = np.hstack([chosen, self._baseline.draw(units.histories, self._draws, bits)])
-        items = np.maximum(padded, 0).astype(np.int32)
-        prediction = self._baseline.predict(units.histories, items)
+        chosen, drawn = some_choices(units, self.chosen, bits), self.baseline.draw(units, self._draws, bits)
+        if favoured is not None:
+            favoured, count = -np.sort(-favoured, axis=1), np.count_nonzero(favoured >= 0, axis=1)[:, None]
+            swap, spot = uniform(bits, 2, *drawn.shape)
+            picked = np.take_along_axis(favoured, (spot * count).astype(np.int64), axis=1)
+            drawn = np.where((swap < FAVOURED) & (count > 0), picked, drawn)
+        listed = np.hstack([chosen, drawn])
+        items = np.maximum(listed, 0).astype(np.int32)
+        prediction = self.baseline.predict(units, items)
+        weights = (prediction.allowed & (listed >= 0)).astype(np.float64)
+        if favoured is not None:
+            chance, share = self.baseline.chances(prediction), FAVOURED * (count > 0)
+            weights *= chance / (
+                (1 - share) * chance + share * _counts(favoured, items) / np.maximum(count, 1)
+            )
 
-        earlier, absent = self.classes, np.zeros(self.items.shape, bool)
-        added = {
-            f"{name} {n}": of == n for name, of in prediction.classes.items() for n in range(1, of.max() + 1)
-        }
-        self.classes = {
-            name: np.vstack([earlier.get(name, absent), added.get(name, np.zeros(items.shape, bool))])
-            for name in sorted(earlier | added)
-        }
-        self.items = np.vstack([self.items, items])
-        self.allowed = np.vstack([self.allowed, prediction.allowed & (padded >= 0)])
+        none = np.zeros(self.items.shape, bool)
+        self.classes = {n: np.vstack([self.classes.get(n, none), of]) for n, of in prediction.classes.items()}
+        self.items, self.weights = np.vstack([self.items, items]), np.vstack([self.weights, weights])
         self.parts.append(units)
         self._blocks.append(Block(Units(units.histories, units.folds, ranks=units.ranks), items, {}))
         self._covers = {}
+        return prediction
 
     def covers(self, codes: list[str]) -> list[Mask]:
         """Which items each hypothesis's sets hold."""
         missing = [(code, b) for code in dict.fromkeys(codes) for b in self._blocks if code not in b.covers]
-        calls = [(self._task, code, block.units, block.items) for code, block in missing]
-        for (code, block), covered in zip(missing, self._executor.map(cover, calls), strict=True):
+        calls = [(self.task, code, block.units, block.items) for code, block in missing]
+        for (code, block), covered in zip(missing, self.executor.map(cover, calls), strict=True):
             block.covers[code] = covered
         for code in codes:
             if code not in self._covers:
                 self._covers[code] = np.vstack([block.covers[code] for block in self._blocks])
         return [self._covers[code] for code in codes]
 
+    def cover(self, code: str) -> Mask:
+        return self.covers([code])[0]
+
+
+def some_choices(units: OpenUnits, count: int, bits: np.random.PCG64) -> Ints:
+    """Up to `count` of each user's choices, in random order, padded with -1."""
+    user = owners(units.outcomes.offsets)
+    return padded(
+        user, units.outcomes.item[np.lexsort((bits.random_raw(len(user)), user))], len(units), count
+    )
+
+
+def sets_of(task: Task, code: str, units: Units) -> Restrictions | None:
+    try:
+        return task.evaluator.restrict_again(code, units)
+    except InvalidHypothesis:
+        return None  # A simplification need not be valid code.
+
 
 def cover(task: Task, code: str, units: Units, items: Ints) -> Mask:
-    try:
-        return task.evaluator.restrict_again(code, units).contains(np.arange(len(units)), items)
-    except InvalidHypothesis:
-        return np.zeros(items.shape, bool)  # A simplification need not be valid code.
+    sets = sets_of(task, code, units)
+    return sets.contains(np.arange(len(units)), items) if sets else np.zeros(items.shape, bool)
+
+
+def _counts(lists: Ints, items: Ints) -> Ints:
+    """How often each item stands in its row's list."""
+    rows = np.arange(len(items))[:, None] << 32
+    keys = np.sort((rows + lists)[lists >= 0])
+    counts: Ints = np.searchsorted(keys, rows + items, "right") - np.searchsorted(keys, rows + items, "left")
+    return counts

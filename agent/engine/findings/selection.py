@@ -1,166 +1,124 @@
-"""Stepwise choice of the few rules that add something, with each rule's simplifications as rivals."""
+"""Stepwise choice of the few rules that add something. Rules are known by their code."""
 
-from dataclasses import dataclass
-from functools import cached_property
+from collections.abc import Mapping
+from functools import cache
 
 import numpy as np
 
-from agent.engine.findings.choice import Assessment, ChoiceModel
+from agent.engine.findings.choice import MIN_ADDED_LIFT, MIN_Z, Assessment, ChoiceModel
 from agent.engine.findings.panel import Panel
-from agent.hypotheses.rivals import rivals_of, size_of, syntax_of
+from agent.hypotheses.rivals import size_of
 from certifier.pools import Mask
 
-MIN_ADDED_LIFT = 1.1
-MIN_Z = 2.5
 SIZE_COST = 0.1
 """Log-likelihood for each node of a rule's syntax tree: between equals, the simpler rule wins."""
-RIVAL_COST = 3.0
-"""A rival has no certificate, so it must be clearly better to take a rule's place."""
 MIN_LENT_SHARE = 0.25
 MAX_STEPS = 200
 
 
-@dataclass(frozen=True)
-class Candidate:
-    name: str
-    code: str
-    is_rival: bool = False
-
-    @cached_property
-    def cost(self) -> float:
-        return SIZE_COST * size_of(self.code) + RIVAL_COST * self.is_rival
-
-
-def adds(assessment: Assessment) -> bool:
-    # Inside a very strong finding, many tiny surpluses can give a large z and still explain nothing.
-    clear = assessment.z > MIN_Z and assessment.gain > MIN_Z**2 / 2
-    return clear and assessment.added_lift > MIN_ADDED_LIFT
-
-
 class Selection:
-    """In `model`, a rule's key is its code."""
-
     def __init__(
-        self, panel: Panel, model: ChoiceModel, candidates: list[Candidate], with_rivals: bool
+        self,
+        panel: Panel,
+        model: ChoiceModel,
+        min_lift: float = MIN_ADDED_LIFT,
+        min_z: float = MIN_Z,
+        handicaps: Mapping[str, float] | None = None,
     ) -> None:
-        self._panel, self.model, self._with_rivals = panel, model, with_rivals
-        self._candidates: dict[str, Candidate] = {}
-        self._choices = panel.allowed[:, : panel.chosen].copy()
-        self._syntaxes: set[str] = set()
-        self._challenged: set[Candidate] = set()
-        self._enter(candidates)
+        """`handicaps` are in log-likelihood."""
+        self.panel, self.model, self._choices = panel, model, panel.choices
+        self._bar, self._handicaps = (min(min_lift, MIN_ADDED_LIFT), min_z), handicaps or {}
+        self._size = cache(size_of)
 
     @property
-    def chosen(self) -> list[Candidate]:
-        return [self._candidates[key] for key in self.model.covers if key in self._candidates]
+    def chosen(self) -> list[str]:
+        return [key for key in self.model.covers if key not in self.panel.classes]
 
-    def extend(self, contenders: list[Candidate]) -> bool:
+    def cost(self, code: str) -> float:
+        return SIZE_COST * self._size(code) + self._handicaps.get(code, 0)
+
+    def assess(self, code: str, model: ChoiceModel | None = None) -> Assessment:
+        return (model or self.model).assess(self.panel.cover(code))
+
+    def extend(self, contenders: list[str]) -> bool:
         """Add the best contender for as long as one adds something. Says whether any did."""
         before = set(self.model.covers)
-        waiting = [c for c in contenders if c.code not in before]
+        waiting = [code for code in dict.fromkeys(contenders) if code not in before]
+        self.panel.covers(waiting)
         for _ in range(MAX_STEPS):
-            scored = [
-                (a.gain - c.cost, c) for c, a in zip(waiting, self._assess(waiting), strict=True) if adds(a)
-            ]
-            if not scored:
+            worth = {c: a.gain - self.cost(c) for c in waiting if (a := self.assess(c)).adds(*self._bar)}
+            if not worth:
                 break
-            waiting = [candidate for _, candidate in scored]
-            best = max(scored, key=lambda pair: pair[0])[1]
-            if rivals := self._new_rivals(best, self.model):
-                waiting += rivals
-                continue
-            self.model.add(best.code, self.cover(best))
-            self.model.refit([best.code, *self._overlapping(best), best.code])
-            waiting.remove(best)
+            best = max(worth, key=worth.__getitem__)
+            self.model, waiting = self.beside(self.model, best), [code for code in worth if code != best]
         return set(self.model.covers) != before
 
-    def prune(self, near: list[Candidate]) -> None:
+    def prune(self, near: list[str]) -> None:
         """Drop each rule that overlaps one of `near` and that the others, refitted, make needless."""
-        suspects = {key for candidate in near for key in (candidate.code, *self._overlapping(candidate))}
-        for candidate in sorted((c for c in self.chosen if c.code in suspects), key=lambda c: -c.cost):
-            rest = self.without(candidate)
-            if not adds(rest.assess(self.cover(candidate))):
+        suspects = {key for code in near for key in (code, *self.overlapping(code))}
+        for code in sorted((c for c in self.chosen if c in suspects), key=lambda c: -self.cost(c)):
+            rest = self.without(code)
+            if not self.assess(code, rest).adds(*self._bar):
                 self.model = rest
 
-    def settle(self) -> None:
+    def settle(self, contenders: list[str]) -> None:
         """One pass depends on the order, so go round until nothing changes, or nearly."""
         for _ in range(3):
-            added = self.extend(list(self._candidates.values()))
+            added = self.extend(contenders)
             self.model.refit(passes=2)
             self.prune(self.chosen)
-            if not self._swap() and not added:
+            if not self._swap(contenders) and not added:
                 break
 
-    def without(self, candidate: Candidate) -> ChoiceModel:
+    def without(self, *codes: str) -> ChoiceModel:
+        """The model, refitted without these rules."""
         rest = self.model.copy()
-        rest.remove(candidate.code)
-        rest.refit(self._overlapping(candidate), passes=2)
+        for code in codes:
+            rest.remove(code)
+        rest.refit(list(dict.fromkeys(key for c in codes for key in self.overlapping(c, rest))), passes=2)
         return rest
 
-    def explainer(self, candidate: Candidate, over_baseline: float) -> Candidate | None:
-        """The chosen rule that lends this one's hits the most weight, if that is much of its lift."""
-        hits = self._hits(candidate)
-        weights = self.model.log_weights
-        lent = [(round(weights[c.code] * self._association(hits, self._hits(c)), 9), c) for c in self.chosen]
-        most, lender = max(lent, key=lambda pair: pair[0], default=(0, None))
-        return lender if most > MIN_LENT_SHARE * np.log(over_baseline) else None
+    def beside(self, model: ChoiceModel, code: str) -> ChoiceModel:
+        """A model, refitted with this rule too."""
+        model = model.copy()
+        if code not in model.covers:
+            model.add(code, self.panel.cover(code))
+        model.refit([code, *self.overlapping(code, model)], passes=2)
+        model.refit([code], passes=2)
+        return model
 
-    def _swap(self) -> bool:
+    def explainer(self, code: str, over_baseline: float) -> str | None:
+        """The chosen rule that lends this one's hits the most weight, if that is much of its lift."""
+        hits, weights = self._hits(code), self.model.log_weights
+        lent = {c: round(weights[c] * self._association(hits, self._hits(c)), 9) for c in self.chosen}
+        lender = max(lent, key=lent.__getitem__, default=None)
+        return lender if lender and lent[lender] > MIN_LENT_SHARE * np.log(over_baseline) else None
+
+    def overlapping(self, code: str, model: ChoiceModel | None = None) -> list[str]:
+        """The parts of the model whose hits go with this rule's, or against them, and so move with it."""
+        hits, width = self._hits(code), self.panel.chosen
+        others = {key: cover[:, :width] for key, cover in (model or self.model).covers.items() if key != code}
+        return [k for k, cover in others.items() if abs(self._association(cover & self._choices, hits)) > 0.1]
+
+    def _swap(self, contenders: list[str]) -> bool:
         """Let an overlapping rule take a chosen one's place if it explains more."""
         swapped = False
-        for candidate in self.chosen:
-            others = [c for c in self._candidates.values() if c.code not in self.model.covers]
-            options = [candidate, *(c for c in others if _share(self._hits(c), self._hits(candidate)) > 0.3)]
+        for code in self.chosen:
+            others = [c for c in contenders if c not in self.model.covers]
+            options = [code, *(c for c in others if _share(self._hits(c), self._hits(code)) > 0.3)]
             if len(options) > 1:
-                rest = self.without(candidate)
-                best = max(options, key=lambda c: rest.assess(self.cover(c)).gain - c.cost)
-                if best is not candidate:
-                    self._new_rivals(best, rest)
-                    rest.add(best.code, self.cover(best))
-                    self.model, swapped = rest, True
+                rest = self.without(code)
+                best = max(options, key=lambda c: self.assess(c, rest).gain - self.cost(c))
+                if best != code:
+                    self.model, swapped = self.beside(rest, best), True
         return swapped
-
-    def _overlapping(self, candidate: Candidate) -> list[str]:
-        """The parts of the model whose hits go with this rule's, or against them, and so move with it."""
-        hits, width = self._hits(candidate), self._panel.chosen
-        others = {key: cover[:, :width] for key, cover in self.model.covers.items() if key != candidate.code}
-        return [k for k, cover in others.items() if abs(self._association(cover & self._choices, hits)) > 0.1]
 
     def _association(self, first: Mask, second: Mask) -> float:
         """How much more of `first`'s hits are `second`'s than of all choices."""
         return _share(second, first) - _share(second, self._choices)
 
-    def _new_rivals(self, candidate: Candidate, model: ChoiceModel) -> list[Candidate]:
-        """A scope must earn its place. A narrower set of items keeps its place unless it is surely idle."""
-        if candidate.is_rival or candidate in self._challenged or not self._with_rivals:
-            return []
-        self._challenged.add(candidate)
-        rivals = [r for r in rivals_of(candidate.code) if syntax_of(r.code) not in self._syntaxes]
-        admitted = []
-        for rival, cover in zip(rivals, self._panel.covers([rival.code for rival in rivals]), strict=True):
-            beside = model.copy()
-            beside.add(rival.code, cover)
-            if not rival.wider_set or beside.assess(self.cover(candidate)).lift.interval[1] < MIN_ADDED_LIFT:
-                admitted.append(Candidate(f"{candidate.name} without {rival.left_out}", rival.code, True))
-        return self._enter(admitted)
-
-    def _enter(self, candidates: list[Candidate]) -> list[Candidate]:
-        entered = []
-        for candidate in candidates:
-            if (syntax := syntax_of(candidate.code)) not in self._syntaxes:
-                self._syntaxes.add(syntax)
-                self._candidates[candidate.code] = candidate
-                entered.append(candidate)
-        return entered
-
-    def _assess(self, candidates: list[Candidate]) -> list[Assessment]:
-        return [self.model.assess(cover) for cover in self._panel.covers([c.code for c in candidates])]
-
-    def cover(self, candidate: Candidate) -> Mask:
-        return self._panel.covers([candidate.code])[0]
-
-    def _hits(self, candidate: Candidate) -> Mask:
-        return self.cover(candidate)[:, : self._panel.chosen] & self._choices
+    def _hits(self, code: str) -> Mask:
+        return self.panel.cover(code)[:, : self.panel.chosen] & self._choices
 
 
 def _share(part: Mask, whole: Mask) -> float:

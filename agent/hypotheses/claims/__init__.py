@@ -3,14 +3,13 @@
 Whatever is not recognised exactly is quoted, so the words never say what the code does not.
 """
 
-import ast
 import re
 
 from agent.hypotheses.claims.scopes import scope_words
 from agent.hypotheses.claims.sets import set_words
 from agent.hypotheses.claims.words import Words
+from agent.hypotheses.grammar import returned_by
 from sandbox import InvalidHypothesis
-from sandbox.syntax import parse
 
 OPAQUE = "A rule of several steps: see the code."
 MAX_NAME = 48
@@ -34,25 +33,8 @@ def _snake(tag: str) -> str:
 
 
 def _describe(code: str) -> tuple[Words, Words] | None:
-    """The scope and the set, if the code is just `apply` and perhaps `in_scope`, each one `return`."""
     try:
-        body = _statements(parse(code).body)
-        returned = dict(filter(None, map(_returned, body)))
-        if len(body) != len(returned) or set(returned) - {"in_scope"} != {"apply"}:
-            return None
-        return scope_words(returned.get("in_scope", ast.Constant(True))), set_words(returned["apply"])
+        parts = returned_by(code)
+        return parts and (scope_words(parts[0]), set_words(parts[1]))
     except (InvalidHypothesis, ValueError, RecursionError, MemoryError):
         return None
-
-
-def _statements(body: list[ast.stmt]) -> list[ast.stmt]:
-    return [s for s in body if not (isinstance(s, ast.Expr) and isinstance(s.value, ast.Constant))]
-
-
-def _returned(statement: ast.stmt) -> tuple[str, ast.expr] | None:
-    match statement:
-        case ast.FunctionDef(name=name, args=ast.arguments(args=[ast.arg(arg="x")]), decorator_list=[]):
-            match _statements(statement.body):
-                case [ast.Return(value=ast.expr() as value)]:
-                    return name, value
-    return None

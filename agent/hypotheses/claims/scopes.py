@@ -1,9 +1,16 @@
 """Words for who a rule is about."""
 
 import ast
-import calendar
 
-from agent.hypotheses.claims.words import Words, cell_words, choice_words, joined, literal_words, quoted
+from agent.hypotheses.claims.words import (
+    Words,
+    cell_words,
+    choice_words,
+    joined,
+    literal_words,
+    month_words,
+    quoted,
+)
 
 RELATIONS = {
     ast.Eq: ("is", ""),
@@ -17,11 +24,6 @@ FIXED_SCOPES = {
     "x.now.weekday() >= 5": Words("who were last active at a weekend", "weekend"),
     "x.now.hour < 12": Words("who were last active before noon", "morning"),
     "x.now.hour >= 18": Words("who were last active at 18:00 or later", "evening"),
-    **{
-        f"x.now.month == {number}": Words(f"who were last active in {month}", month)
-        for number, month in enumerate(calendar.month_name)
-        if month
-    },
 }
 
 
@@ -47,6 +49,10 @@ def _condition(node: ast.expr) -> Words:
     if fixed := FIXED_SCOPES.get(ast.unparse(node)):
         return fixed
     match node:
+        case ast.Compare(left, [ast.Eq() | ast.In()], [right]) if ast.unparse(left) == "x.now.month":
+            named = right.elts if isinstance(right, ast.List | ast.Tuple | ast.Set) else [right]
+            if named and len(months := [m for n in named if (m := month_words(n))]) == len(named):
+                return Words(f"who were last active in {joined(months, ' or ').text}", joined(months, "").tag)
         case ast.Compare(left=left, ops=[op], comparators=[right]) if type(op) in RELATIONS:
             if (cell := cell_words(left)) and (value := literal_words(right)):
                 relation, tag = RELATIONS[type(op)]

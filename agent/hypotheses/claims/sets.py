@@ -11,6 +11,7 @@ from agent.hypotheses.claims.words import (
     column_words,
     joined,
     literal_words,
+    month_words,
     number_in,
     quoted,
 )
@@ -50,6 +51,14 @@ def _factors(node: ast.expr) -> list[Words]:
             return _factors(left) + _factors(right)
         case ast.BinOp(left=left, op=ast.Sub(), right=right) if ast.unparse(right) == "items.of(x.history)":
             return [*_factors(left), UNSEEN]
+        case ast.Subscript(ast.Dict(keys, sets), subject) if ast.unparse(subject) == "x.now.month":
+            months = [month_words(key) for key in keys]
+            if all(months):
+                told = (
+                    f"in {m.text}, those {set_words(s).text}"
+                    for m, s in zip(filter(None, months), sets, strict=True)
+                )
+                return [Words(f"that suit the month ({'; '.join(told)})", "items of the month")]
         case ast.IfExp(test=test, body=ast.Call(args=[_, _, _]) as body, orelse=otherwise):
             # Without the last item's value there is no range, so the guard needs no words.
             cell, guarded, _ = ast.unparse(test).partition(" is not None")

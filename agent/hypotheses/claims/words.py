@@ -1,6 +1,7 @@
 """Words for the smallest parts of a rule: literals, columns and cells."""
 
 import ast
+import calendar
 from typing import NamedTuple
 
 MAX_QUOTE = 160
@@ -43,6 +44,12 @@ def choice_words(node: ast.expr) -> Words | None:
     members = node.elts if isinstance(node, ast.List | ast.Tuple | ast.Set) else [node]
     literals = [words for member in members if (words := literal_words(member))]
     return joined(literals, " or ") if members and len(literals) == len(members) else None
+
+
+def month_words(node: ast.expr | None) -> Words | None:
+    number = node and number_in(node)
+    name = calendar.month_name[number] if isinstance(number, int) and 1 <= number <= 12 else None
+    return Words(name, name) if name else None
 
 
 def column_words(column: str) -> str:

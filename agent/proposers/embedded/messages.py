@@ -42,7 +42,7 @@ def _column(column: ColumnSummary) -> str:
 def _gist(pattern: Pattern) -> str:
     """The reason in a word or two. A certificate needs none."""
     if pattern.certified:
-        return "" if pattern.is_finding else "nothing new"
+        return "nothing new" if pattern.is_explained else ""
     return pattern.reason_code.replace("_", " ")
 
 

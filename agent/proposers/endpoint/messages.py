@@ -119,7 +119,9 @@ def _earlier(patterns: tuple[Pattern, ...], room: int) -> list[str]:
     lines = fitting((_entry(patterns[i], full=True) for i in latest_first), room)
     if len(lines) < len(patterns):
         lines = fitting(lines, room * 2 // 3)
-        rest = sorted(latest_first[len(lines) :], key=lambda i: not patterns[i].is_finding)
+        rest = sorted(
+            latest_first[len(lines) :], key=lambda i: not patterns[i].certified or patterns[i].is_explained
+        )
         latest_first[len(lines) :] = rest
         lines = fitting([*lines, *(_entry(patterns[i], full=False) for i in rest[:100])], room)
     return [line for _, line in sorted(zip(latest_first, lines, strict=False))]

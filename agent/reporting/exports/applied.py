@@ -2,15 +2,20 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from datetime import date, datetime
 from functools import cached_property
 from itertools import chain
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Any, Literal
+from zoneinfo import ZoneInfo
 
+import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from agent.data.dataset import Dataset, Population
 from agent.data.options import DataOptions, Sources, source_parts
+from agent.data.pairs import read_pairs
 from agent.engine import method
 from agent.engine.options import Resources, logged_sources
 from agent.engine.runner import refitted
@@ -19,6 +24,7 @@ from agent.log.events import Weights
 from agent.log.state import Run
 from agent.reporting.exports import output, tables
 from agent.reporting.exports.hypotheses import write_hypotheses
+from agent.reporting.exports.recommender import Recommender
 from agent.reporting.exports.slices import Slices
 from agent.reporting.exports.traces import FIELDS, Trace, traces
 from agent.tasks.next_items.population import load_dataset, load_whole
@@ -29,25 +35,54 @@ if TYPE_CHECKING:
 
 Export = Literal["recommendations", "features", "members", "traces"]
 TOP, SET_ITEMS, HISTORY_EVENTS = 10, 100, 50
+TABLES = ".csv", ".parquet", ".jsonl"
 MAX_TOP, MAX_LIMIT = 1000, 100_000
 
 
 class Applied:
     """A finished run's findings on a log, from `agent.apply_run`. The data is read when first needed."""
 
-    def __init__(self, run: Run, named: Sources, options: DataOptions, resources: Resources) -> None:
+    def __init__(
+        self,
+        run: Run,
+        named: Sources,
+        options: DataOptions,
+        resources: Resources,
+        at: str | date | None = None,
+    ) -> None:
         if run.finished is None:
             raise UserError(f"{run.path} is unfinished. Finish it with: nxn discover --resume {run.path}")
         self._run, self._logged_weights = run, run.finished.weights
         self._named, self._options, self._resources = named, options, resources
+        self._at = None if at is None else _moment(at, options.timezone)
 
     def recommendations(self, top: int = TOP) -> "pd.DataFrame":
-        """`user_id, item_id, rank, score, patterns`, from each user's whole history.
+        """`user_id, item_id, rank, score, patterns`, as of the log's end.
 
         Args:
             top: The items for each user, at most 1,000.
         """
         return self._frame("recommendations", top)
+
+    def scores(self, pairs: Any) -> "pd.DataFrame":
+        """`user_id, item_id, score, log_weight, patterns, unknown`: a row for each of your pairs, in order.
+
+        Args:
+            pairs: Your candidates as `user_id, item_id`, in any form that events can have.
+        """
+        return self._scores(pairs).to_pandas()
+
+    def write_scores(self, pairs: Any, out: str | Path | None = None) -> None:
+        """As `scores`, to a file or to standard output.
+
+        Args:
+            pairs: Your candidates.
+            out: A `.csv`, `.parquet` or `.jsonl` file. By default, standard output.
+        """
+        path = self._target(out, TABLES, pairs)
+        output.write_tables(iter([self._scores(pairs)]), path)
+        if path:
+            self._note(f"Wrote {path}")
 
     def features(self, limit: int = SET_ITEMS) -> "pd.DataFrame":
         """`user_id, item_id, pattern, log_weight, whole_set`: the items of each finding's set for each user.
@@ -91,11 +126,7 @@ class Applied:
             out: A `.csv`, `.parquet` or `.jsonl` file. By default, standard output.
             size: The export's `top` or `limit`.
         """
-        logged = self._run.started.provenance.sources
-        sources = [*vars(self._named).values(), *(logged.values() if isinstance(logged, dict) else ())]
-        inputs = [part for source in sources for part in source_parts(source) if isinstance(part, str | Path)]
-        suffixes = (".jsonl",) if what == "traces" else (".csv", ".parquet", ".jsonl")
-        path = None if out is None else output.checked_target(out, suffixes, filter(None, inputs))
+        path = self._target(out, (".jsonl",) if what == "traces" else TABLES)
         if what == "traces":
             output.write_records(self._traces(size), path)
         else:
@@ -103,13 +134,33 @@ class Applied:
         if path:
             self._note(f"Wrote {path}")
 
+    def _target(self, out: str | Path | None, suffixes: tuple[str, ...], *more: Any) -> Path | None:
+        provenance = self._run.started.provenance
+        logged = provenance.sources.values() if isinstance(provenance.sources, dict) else ()
+        sources = [*vars(self._named).values(), *logged, provenance.against, *more]
+        inputs = [part for source in sources for part in source_parts(source) if isinstance(part, str | Path)]
+        return None if out is None else output.checked_target(out, suffixes, filter(None, inputs))
+
+    def _scores(self, source: Any) -> pa.Table:
+        keys = self._run.started.provenance.reading.keys
+        pairs = read_pairs(source, "--pairs", keys, self._options, scored=False)
+        table = self._recommender.scores(pairs)
+        user, item = (
+            pc.sum(pc.match_substring(table["unknown"], role)).as_py() or 0 for role in ("user", "item")
+        )
+        self._note(
+            f"Scored {len(table) - table['score'].null_count:,} of {len(table):,} pairs. {user:,} have an "
+            f"unknown user and {item:,} an unknown item; those rows are kept, with no score."
+        )
+        return table
+
     def _frame(self, what: Export, size: int | None) -> "pd.DataFrame":
         return pa.concat_tables(self._tables(what, size)).to_pandas()
 
     def _tables(self, what: Export, size: int | None) -> Iterator[pa.Table]:
         if what == "recommendations":
             top = _counted("--top", size, TOP, MAX_TOP)
-            return tables.recommendations(self._everyone, *self._fitted, top, self._options.target)
+            return self._recommender.recommendations(top)
         if what == "features":
             limit = _counted("--limit", size, SET_ITEMS, MAX_LIMIT)
             return tables.features(self._everyone, self._fitted[0], min(limit, len(self._everyone.item_ids)))
@@ -129,7 +180,7 @@ class Applied:
 
     @cached_property
     def _fitted(self) -> tuple[Weights, bool]:
-        """The weights, and whether users rarely repeat. Another method's weights suit its baseline only."""
+        """The weights, and whether users rarely repeat. Another method's weights suit its ranker only."""
         started = self._run.started
         if started.method == method.VERSION:
             return self._logged_weights, started.few_repeats
@@ -142,7 +193,14 @@ class Applied:
 
     @cached_property
     def _everyone(self) -> Slices:
-        return self._slices(load_whole(self._sources, self._options, self._run.started.settings.seed))
+        return self._slices(
+            load_whole(self._sources, self._options, self._run.started.settings.seed, self._at)
+        )
+
+    @cached_property
+    def _recommender(self) -> Recommender:
+        at = None if self._at is None else int(np.datetime64(self._at, "us").astype(np.int64))
+        return Recommender(self._everyone, *self._fitted, self._options.target, at)
 
     @cached_property
     def _sources(self) -> Sources:
@@ -164,11 +222,20 @@ class Applied:
 
     def _note_if_no_finding(self) -> None:
         if not self._run.findings:
-            self._note("This run has no finding: recommendations are the baseline's, and exports are empty.")
+            self._note("This run has no finding: scores are the ranker's alone, and exports are empty.")
 
     def _note(self, message: str) -> None:
         if not self._resources.quiet:
             progress(message)
+
+
+def _moment(at: str | date, zone: str) -> datetime:
+    """On the wall clock."""
+    try:
+        moment = datetime.fromisoformat(str(at))
+    except ValueError:
+        raise UserError(f"Cannot read --at {at!r}. Write YYYY-MM-DD, or YYYY-MM-DD HH:MM.") from None
+    return moment.astimezone(ZoneInfo(zone)).replace(tzinfo=None) if moment.tzinfo else moment
 
 
 def _counted(flag: str, given: int | None, default: int, most: int) -> int:

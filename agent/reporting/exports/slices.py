@@ -18,6 +18,7 @@ from agent.hypotheses.restrictions import Restrictions
 from agent.log.folder import interpreter_of
 from agent.log.patterns import Pattern
 from agent.log.state import Run
+from agent.tasks.next_items.ranking import on_date
 from certifier.pools import Ints
 from sandbox import RAISED, InvalidHypothesis
 from sandbox.failure import written_in
@@ -49,23 +50,27 @@ class Slices:
     def pairs(self, users: Ints, items: Ints) -> dict[str, pa.Array]:
         return {"user_id": self.user_ids.take(users), "item_id": self.item_ids.take(items)}
 
-    def map(self, task: Callable[[Slice], T], size: int) -> Iterator[T]:
-        """The results in order. Only one slice for each worker is held at a time."""
+    def map(self, task: Callable[[Slice], T], size: int, date: int | None = None) -> Iterator[T]:
+        """For everyone, in slices of `size` users."""
         everyone = np.arange(len(self.user_ids))
-        parts = np.array_split(everyone, -(-len(everyone) // size))
+        return self.map_parts(task, np.array_split(everyone, -(-len(everyone) // size)), date)
+
+    def map_parts(self, task: Callable[[Slice], T], parts: list[Ints], date: int | None) -> Iterator[T]:
+        """The results in order, with one slice held for each worker. Seasons are those of `date`, if any."""
         with closing(Threads(self._workers)) as threads:
             for first in range(0, len(parts), threads.workers):
                 wave = [(users,) for users in parts[first : first + threads.workers]]
                 try:
-                    yield from threads.map(lambda users: task(self._slice(users)), wave)
+                    yield from threads.map(lambda users: task(self._slice(users, date)), wave)
                 except InvalidHypothesis as error:
                     raise UserError(
                         f"The findings' sets are too large: {error}. Ask for fewer items."
                     ) from None
 
-    def _slice(self, users: Ints) -> Slice:
+    def _slice(self, users: Ints, date: int | None) -> Slice:
         units = Units(self.population.histories.take(users), self._folds[users])
-        return Slice(users, units, [self._sets(finding, units) for finding in self.findings])
+        dated = units if date is None else on_date(units, date)
+        return Slice(users, units, [self._sets(p, dated if p.season else units) for p in self.findings])
 
     def _sets(self, finding: Pattern, units: Units) -> Restrictions:
         try:

@@ -1,4 +1,4 @@
-"""Recommendations, ranker features and members, as a table for each slice of the users."""
+"""Ranker features and members, as a table for each slice of the users."""
 
 from collections.abc import Iterator
 
@@ -7,34 +7,10 @@ import pyarrow as pa
 
 from agent.log.events import Weights
 from agent.reporting.exports.slices import Slice, Slices
-from agent.tasks.next_items.baseline import Baseline
-from agent.tasks.next_items.ranking import rank
 
 MAX_SLICE = 4096
 SLICE_ITEMS = 400_000
 """Users × items asked for, in one slice. It bounds the memory."""
-
-
-def recommendations(
-    slices: Slices, weights: Weights, few_repeats: bool, top: int, target: str
-) -> Iterator[pa.Table]:
-    baseline = Baseline(slices.evaluator.catalogue, slices.population.histories, few_repeats)
-    baseline.mixture = np.array(weights.mixture)
-    log_weights = [weights.findings[finding.name] for finding in slices.findings]
-
-    def table(part: Slice) -> pa.Table:
-        findings = list(zip(part.sets, log_weights, strict=True))
-        ranking = rank(baseline, weights, findings, part.units, top, target)
-        user, place = np.nonzero(ranking.items >= 0)
-        behind = np.full(len(user), "", object)
-        for finding, holds in zip(slices.findings, ranking.behind[:, user, place], strict=True):
-            behind[holds & (behind != "")] += "|"
-            behind[holds] += finding.name
-        columns = {"rank": place + 1, "score": ranking.scores[user, place]}
-        columns["patterns"] = pa.array(behind, pa.string())
-        return pa.table(slices.pairs(part.users[user], ranking.items[user, place]) | columns)
-
-    return slices.map(table, _slice_size(top * (4 + len(log_weights))))
 
 
 def features(slices: Slices, weights: Weights, limit: int) -> Iterator[pa.Table]:
@@ -50,7 +26,7 @@ def features(slices: Slices, weights: Weights, limit: int) -> Iterator[pa.Table]
         columns["whole_set"] = items[user, finding, limit] < 0
         return pa.table(slices.pairs(part.users[user], items[user, finding, place]) | columns)
 
-    return slices.map(table, _slice_size(limit * (1 + len(log_weights))))
+    return slices.map(table, slice_size(limit * (1 + len(log_weights))))
 
 
 def members(slices: Slices) -> Iterator[pa.Table]:
@@ -64,5 +40,5 @@ def members(slices: Slices) -> Iterator[pa.Table]:
     return slices.map(table, MAX_SLICE)
 
 
-def _slice_size(items_per_user: int) -> int:
-    return min(max(SLICE_ITEMS // items_per_user, 16), MAX_SLICE)
+def slice_size(items_per_user: int) -> int:
+    return min(max(SLICE_ITEMS // items_per_user, 1), MAX_SLICE)

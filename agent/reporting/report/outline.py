@@ -5,14 +5,10 @@ from dataclasses import dataclass, field
 from agent.log.events import Asked, Judged, Opening, Replied, Screened
 from agent.log.patterns import Pattern
 from agent.log.state import Run
+from agent.reporting.overview import no_findings
 from certifier.verdict import CERTIFICATES
 
 GROUPS = {
-    "explained": (
-        "Certified, but nothing new",
-        "Real, yet they add nothing clear to popularity, trend, users' own items, the findings or a simpler "
-        "form of the rule.",
-    ),
     "undecided": ("Undecided", "Too little evidence either way. More users could settle them."),
     "global-prevalence": ("Just popular", "These users choose the items no more than everybody does."),
     "reject": ("Rejected", "Surely under the least lift that was asked for, in one of the two tests."),
@@ -45,14 +41,11 @@ def restatements_of(run: Run) -> dict[str, list[Pattern]]:
 
 def groups_of(run: Run) -> list[tuple[str, str, list[Pattern]]]:
     """Every hypothesis that is neither a finding nor a finding's restatement, under a title and a gloss."""
-    findings = {finding.name for finding in run.findings}
-    members: dict[str, list[Pattern]] = {group: [] for group in GROUPS}
-    for pattern in run.patterns:
-        if not pattern.certified:
-            members[pattern.verdict].append(pattern)
-        elif not pattern.is_finding and pattern.restates not in findings:
-            members["explained"].append(pattern)
-    return [(*GROUPS[group], patterns) for group, patterns in members.items() if patterns]
+    groups = [(title, "", patterns) for title, patterns in no_findings(run).items()]
+    groups += [
+        (*words, [p for p in run.patterns if p.verdict == verdict]) for verdict, words in GROUPS.items()
+    ]
+    return [group for group in groups if group[2]]
 
 
 def rounds_of(run: Run) -> list[Round]:

@@ -12,6 +12,7 @@ from agent.log.journal import load_run
 from agent.log.patterns import PLAIN_VERDICTS
 from agent.log.safeguards import safeguards
 from agent.log.state import Run
+from agent.reporting import overview
 from agent.reporting.report import charts, outline, wording
 from agent.reporting.report.heat_map import heat_map
 from agent.terminal import without_controls
@@ -46,7 +47,7 @@ def write_report(run: Run | str | Path) -> Path:
         "heat_map": heat_map,
         "cut": partial(wording.cut, limit=wording.fair_length(texts, TEXT_BUDGET)),
     }
-    templates.globals |= {"run": run, "screened": screened, "verdicts": PLAIN_VERDICTS}
+    templates.globals |= {"run": run, "screened": screened, "verdicts": PLAIN_VERDICTS, "overview": overview}
     page = templates.get_template("report.html").render(
         started=run.started,
         findings=run.findings,

@@ -1,22 +1,21 @@
-"""What a user would choose next with no pattern at all: popular items, lately popular ones, their own."""
+"""What a user would choose with no pattern at all: popular items, those popular at the time, their own."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
-from agent.data.arrays import Histories, distinct, owners
+from agent.data.arrays import Histories, look_up, owners, padded
 from agent.hypotheses.catalogue import Catalogue
 from agent.hypotheses.evaluator import OpenUnits
+from agent.tasks.next_items.own_items import OwnItems
 from certifier.clocks import DAY
 from certifier.pools import Floats, Ints, Mask
 
 MAX_TIMELINE = 2_000_000
 STEPS = 256
 WINDOW_STEPS = 12
-"""'Lately' is the 12/256 of all history events that come just before a user's `x.now`."""
+"""'At the time' is the 12/256 of all history events that lie around a choice."""
 MIN_WINDOW = 1000
-RECENT_CANDIDATES = 40
 
 # The baseline is calibrated within each class of (user, item) pair, so that a rule cannot pass as
 # new merely by favouring popular, trending or often-bought items.
@@ -27,6 +26,14 @@ AGE_EDGES = (1, 8 * DAY, 30 * DAY, 90 * DAY)
 LENGTH_EDGES = (10, 30, 100, 300)
 LOYALTY_EDGES = (0.01, 0.1, 0.2, 0.35, 0.5)
 """The share of a user's history that is repeats."""
+CLASSES = {
+    "popularity": len(POPULARITY_EDGES) + 2,
+    "trend": len(TREND_EDGES) + 1,
+    "count": len(COUNT_EDGES),
+    "age": len(AGE_EDGES) + 1,
+    "length": len(LENGTH_EDGES) + 1,
+    "loyalty": len(LOYALTY_EDGES) + 1,
+}
 
 
 @dataclass(frozen=True)
@@ -34,10 +41,11 @@ class Prediction:
     """The baseline's view of a matrix of items, one row for each user."""
 
     components: Floats
-    """The chance of each item under popularity, recent popularity and the user's own counts."""
+    """The chance of each item under popularity, popularity at the time and the user's own counts."""
     allowed: Mask
-    classes: dict[str, Ints]
-    """For each way of classing pairs, the class from 1, or 0 where none applies."""
+    seen: Mask
+    classes: dict[str, Mask]
+    """The pairs of each class. The names are the same for any users."""
 
 
 class Baseline:
@@ -55,7 +63,7 @@ class Baseline:
         self._timeline = histories.item[thinned][order]
         self._window = min(max(len(order) * WINDOW_STEPS // STEPS, MIN_WINDOW), len(order))
         self._ends = np.linspace(self._window, len(order), STEPS).astype(np.int64)
-        self._end_times = histories.time[thinned][order[self._ends - 1]]
+        self._centres = histories.time[thinned][order[self._ends - 1 - self._window // 2]]
         tallies = [
             np.unique(self._timeline[end - self._window : end], return_counts=True) for end in self._ends
         ]
@@ -63,121 +71,81 @@ class Baseline:
             [step * self._items + t[0].astype(np.int64) for step, t in enumerate(tallies)]
         )
         self._recent_shares = np.concatenate([counts for _, counts in tallies]) / self._window
-        tops = (items[np.argsort(-counts, kind="stable")] for items, counts in tallies)
-        self._recent_tops = np.stack([np.resize(top, RECENT_CANDIDATES) for top in tops])
         self.mixture: Floats = np.array([0.5, 0.5, 0]) if few_repeats else np.full(3, 1 / 3)
 
-    def fit(self, units: OpenUnits) -> None:
-        """Set the mixture by expectation-maximisation on opened outcomes."""
-        user, item = owners(units.outcomes.offsets), units.outcomes.item
-        prediction = self.predict(units.histories, item[:, None], user)
-        components, weight = (
-            prediction.components[..., 0],
-            prediction.allowed[:, 0] / units.outcomes.sizes[user],
-        )
+    def fit(self, units: OpenUnits, chosen: Ints) -> None:
+        """Set the mixture by expectation-maximisation. `chosen` is a row for each unit, padded with -1."""
+        prediction = self.predict(units, np.maximum(chosen, 0))
+        weight = (prediction.allowed & (chosen >= 0)) / np.count_nonzero(chosen >= 0, axis=1)[:, None]
         for _ in range(30):
-            parts = self.mixture[:, None] * components
-            self.mixture = (parts / parts.sum(axis=0) * weight).sum(axis=1) + np.array([0.01, 0, 0])
+            parts = self.mixture[:, None, None] * prediction.components
+            self.mixture = (parts / parts.sum(axis=0) * weight).sum(axis=(1, 2)) + np.array([0.01, 0, 0])
             self.mixture /= self.mixture.sum()
 
-    def predict(self, histories: Histories, items: Ints, user: Ints | None = None) -> Prediction:
-        """Row `r` of `items` belongs to unit `user[r]`, by default to unit `r`."""
-        user = np.arange(len(histories)) if user is None else user
-        own = _OwnItems(histories, self._items)
-        place, found = _look_up(self._recent_keys, self._step(histories)[user, None] * self._items + items)
-        popularity, recent = np.maximum(self._popularity[items], 1e-300), self._recent_shares[place] * found
-        place, seen = _look_up(own.keys, user[:, None] * self._items + items)
+    def predict(self, units: OpenUnits, items: Ints) -> Prediction:
+        """For a row of items for each unit."""
+        histories = units.histories
+        popularity, recent = np.maximum(self._popularity[items], 1e-300), self._at_the_time(units, items)
+        own = OwnItems(histories, self._items)
+        pair, seen = own.find(np.arange(len(units)), items)
         classes = {
             "popularity": self._popularity_class[items],
             "trend": 1 + np.searchsorted(TREND_EDGES, recent / popularity),
         }
         if not self.few_repeats:
-            classes["count"] = np.searchsorted(COUNT_EDGES, own.counts, "right")[place] * seen
-            classes["age"] = (1 + np.searchsorted(AGE_EDGES, own.ages, "right"))[place] * seen
+            ages = histories.now[own.user] - histories.time[own.latest]
+            classes["count"] = np.searchsorted(COUNT_EDGES, own.counts, "right")[pair] * seen
+            classes["age"] = (1 + np.searchsorted(AGE_EDGES, ages, "right"))[pair] * seen
             classes["length"] = (1 + np.searchsorted(LENGTH_EDGES, np.diff(histories.offsets)))[
-                user, None
+                :, None
             ] * seen
-            classes["loyalty"] = (1 + np.searchsorted(LOYALTY_EDGES, own.repeat_shares))[user, None] * seen
-        components = np.stack([popularity, recent, own.shares[place] * seen])
-        return Prediction(components, self.catalogue.listed[items] > (seen & self.few_repeats), classes)
+            classes["loyalty"] = (1 + np.searchsorted(LOYALTY_EDGES, own.repeat_shares))[:, None] * seen
+        masks = {f"{name} {n}": of == n for name, of in classes.items() for n in range(1, CLASSES[name] + 1)}
+        components = np.stack([popularity, recent, own.shares[pair] * seen])
+        return Prediction(components, self.catalogue.listed[items] > (seen & self.few_repeats), seen, masks)
 
     def chances(self, prediction: Prediction) -> Floats:
-        chances: Floats = (self.mixture[:, None, None] * prediction.components).sum(
-            axis=0
-        ) * prediction.allowed
-        return chances
+        """Of being drawn, allowed or not."""
+        chances: Floats = (self.mixture[:, None, None] * prediction.components).sum(axis=0)
+        return np.maximum(chances, 1e-300)
 
-    def draw(self, histories: Histories, count: int, bits: np.random.PCG64) -> Ints:
+    def draw(self, units: OpenUnits, count: int, bits: np.random.PCG64) -> Ints:
         """`count` items for each user, from the mixture."""
-        choice, spot = (bits.random_raw((2, len(histories), count)) >> np.uint64(11)) * 2.0**-53
+        histories, outcomes = units.histories, units.outcomes
+        part, spot, moment = uniform(bits, 3, len(units), count)
         popular = np.searchsorted(np.cumsum(self._popularity), spot).clip(max=self._items - 1)
+        choice = outcomes.offsets[:-1, None] + (moment * outcomes.sizes[:, None]).astype(np.int64)
         back = (spot * self._window).astype(np.int64)
-        recent = self._timeline[self._ends[self._step(histories), None] - 1 - back]
-        ladder = np.cumsum(_OwnItems(histories, self._items).event_shares)
+        recent = self._timeline[self._ends[self._step(outcomes.time)[choice]] - 1 - back]
+        ladder = np.cumsum(OwnItems(histories, self._items).event_shares)
         event = np.searchsorted(ladder, np.arange(len(histories))[:, None] + spot)
         own = histories.item[event.clip(histories.offsets[:-1, None], histories.last[:, None])]
-        drawn: Ints = np.choose(np.searchsorted(np.cumsum(self.mixture)[:2], choice), [popular, recent, own])
+        drawn: Ints = np.choose(np.searchsorted(np.cumsum(self.mixture)[:2], part), [popular, recent, own])
         return drawn
 
-    def candidates(self, histories: Histories, count: int) -> Ints:
-        """The likeliest recent and own items of each user, padded with -1."""
-        recent = self._recent_tops[self._step(histories)]
-        if self.few_repeats:
-            return recent
-        own = _OwnItems(histories, self._items)
-        user, item = np.divmod(own.keys, self._items)
-        place = np.arange(len(user)) - np.searchsorted(user, user)
-        best, keep = np.full((len(histories), count), -1), place < count
-        best[user[keep], place[keep]] = item[np.lexsort((-own.shares, user))][keep]
-        return np.hstack([recent, best])
+    def trending(self, times: Ints, count: int) -> Ints:
+        """The most chosen items around each time, padded with -1."""
+        step, item = np.divmod(self._recent_keys, self._items)
+        order = np.lexsort((-self._recent_shares, step))
+        return padded(step[order], item[order], STEPS, count)[self._step(times)]
 
-    def _step(self, histories: Histories) -> Ints:
-        return np.maximum(np.searchsorted(self._end_times, histories.now, "right") - 1, 0)
+    def _at_the_time(self, units: OpenUnits, items: Ints) -> Floats:
+        """Each item's popularity, averaged over the times of its user's choices."""
+        outcomes = units.outcomes
+        pairs, counts = np.unique(
+            owners(outcomes.offsets) * STEPS + self._step(outcomes.time), return_counts=True
+        )
+        user, step = np.divmod(pairs, STEPS)
+        place, found = look_up(self._recent_keys, step[:, None] * self._items + items[user])
+        shares = self._recent_shares[place] * found * (counts / outcomes.sizes[user])[:, None]
+        mean: Floats = np.add.reduceat(shares, np.searchsorted(user, np.arange(len(units))))
+        return mean
 
-
-class _OwnItems:
-    """Each distinct (user, item) of some histories."""
-
-    def __init__(self, histories: Histories, items: int) -> None:
-        self._histories, self._user = histories, owners(histories.offsets)
-        self._items = items
-        self._event_keys = self._user * items + histories.item
-
-    @cached_property
-    def keys(self) -> Ints:
-        return distinct(self._event_keys)
-
-    @cached_property
-    def event_shares(self) -> Floats:
-        # Age is counted in timestamps, since the order within one is arbitrary.
-        moment = np.cumsum(np.diff(self._histories.time, prepend=0) != 0)
-        weight = 1 / np.sqrt(10 + moment[self._histories.last][self._user] - moment)
-        shares: Floats = weight / np.bincount(self._user, weight)[self._user]
-        return shares
-
-    @cached_property
-    def shares(self) -> Floats:
-        return np.bincount(self._pair, self.event_shares).astype(np.float64)
-
-    @property
-    def counts(self) -> Ints:
-        return np.bincount(self._pair)
-
-    @property
-    def repeat_shares(self) -> Floats:
-        return 1 - np.bincount(self.keys // self._items) / np.diff(self._histories.offsets)
-
-    @property
-    def ages(self) -> Ints:
-        ages = np.full(len(self.keys), np.iinfo(np.int64).max)
-        np.minimum.at(ages, self._pair, self._histories.now[self._user] - self._histories.time)
-        return ages
-
-    @cached_property
-    def _pair(self) -> Ints:
-        return np.searchsorted(self.keys, self._event_keys)
+    def _step(self, times: Ints) -> Ints:
+        return np.searchsorted(self._centres, times).clip(max=STEPS - 1)
 
 
-def _look_up(keys: Ints, wanted: Ints) -> tuple[Ints, Mask]:
-    place = np.searchsorted(keys, wanted).clip(max=len(keys) - 1)
-    return place, keys[place] == wanted
+def uniform(bits: np.random.PCG64, *shape: int) -> Floats:
+    """From the raw stream, which NumPy never changes."""
+    numbers: Floats = (bits.random_raw(shape) >> np.uint64(11)) * 2.0**-53
+    return numbers

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from agent.data.arrays import Outcomes, spans
+from agent.data.arrays import Outcomes, look_up, spans
 from agent.data.hashing import mix
 from agent.data.load import EventLog
 from agent.data.options import DataOptions, Holdout
@@ -73,7 +73,7 @@ def cut_users(log: EventLog, holdout: Holdout, gap: int) -> tuple[Cuts, Failures
     is_break = np.concatenate([[True], np.diff(time) >= max(gap, 1), [True]])
     is_break[start] = True
     if holdout.date is not None:
-        cut = start + np.add.reduceat(time < clock.position(holdout.date), start, dtype=np.int64)
+        cut = rows_before(log, clock.position(holdout.date))
         failures = {"no_history": cut == start, "no_holdout": cut == end, "no_gap_at_date": ~is_break[cut]}
         return Cuts(start, cut, end), failures
     breaks = np.flatnonzero(is_break)
@@ -90,20 +90,26 @@ def cut_users(log: EventLog, holdout: Holdout, gap: int) -> tuple[Cuts, Failures
     return Cuts(start, breaks[chosen], end), {"no_gap" if gap else "one_timestamp": last < first}
 
 
-def held_out_items(cuts: Cuts, item: Ints, target: str) -> Outcomes:
+def held_out_items(cuts: Cuts, log: EventLog, target: str) -> Outcomes:
     """Each user's distinct held-out items that count under `target`: for some, perhaps none."""
 
     def pairs(offsets: Ints, rows: Ints) -> NDArray[np.int64]:
         packed = np.repeat(np.arange(len(offsets) - 1, dtype=np.int64) << 32, np.diff(offsets))
-        packed |= item[rows]
-        packed.sort()
+        packed |= log.item[rows]
         return packed
 
-    held = pairs(*cuts.holdout())
-    held = held[np.diff(held, prepend=-1) != 0]
+    offsets, rows = cuts.holdout()
+    held, first = np.unique(pairs(offsets, rows), return_index=True)
     if target != "all" and len(held):
-        seen = pairs(*cuts.history())
-        repeated = seen[np.minimum(np.searchsorted(seen, held), len(seen) - 1)] == held
-        held = held[repeated == (target == "repeat")]
+        counts = look_up(np.sort(pairs(*cuts.history())), held)[1] == (target == "repeat")
+        held, first = held[counts], first[counts]
     offsets = np.searchsorted(held >> 32, np.arange(len(cuts.start) + 1))
-    return Outcomes(offsets, (held & 0xFFFFFFFF).astype(np.int32))
+    time = log.events.clock.wall(log.events.time[rows[first]])
+    return Outcomes(offsets, (held & 0xFFFFFFFF).astype(np.int32), time)
+
+
+def rows_before(log: EventLog, date: int) -> Ints:
+    """For each user, the row at which their events before `date` end."""
+    start = log.offsets[:-1]
+    ends: Ints = start + np.add.reduceat(log.events.time < date, start, dtype=np.int64)
+    return ends

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from datetime import datetime
 from typing import Any
 
 import numpy as np
@@ -18,11 +19,13 @@ from agent.data.options import DataOptions, Sources
 from agent.data.privacy import MIN_SHARERS, Gate, shared_values
 from agent.data.reading import ColumnChoice, Table
 from agent.errors import UserError
-from agent.tasks.next_items.holdout import cut_between_sittings, held_out_items
+from agent.tasks.next_items.holdout import Cuts, cut_between_sittings, held_out_items, rows_before
 from agent.tasks.next_items.leaks.columns import leave_out_leaks
 from agent.tasks.next_items.leaks.sample import Sample
 from certifier.pools import Ints
 from certifier.reasons import Reason
+
+MAX_BACKTEST_EVENTS = 2_000_000
 
 
 def build_population(log: EventLog, users: Ints, offsets: Ints, rows: Ints) -> Population:
@@ -122,7 +125,7 @@ def load_dataset(sources: Sources, options: DataOptions, seed: int) -> Dataset:
         drop_users(code, np.flatnonzero(usable & failed))
         usable &= ~failed
     users = np.flatnonzero(usable)
-    outcomes = held_out_items(cuts.take(users), log.item, options.target)
+    outcomes = held_out_items(cuts.take(users), log, options.target)
     with_outcome = np.flatnonzero(outcomes.sizes)
     drop_users("no_target", users[outcomes.sizes == 0], target=options.target)
     users = users[with_outcome]
@@ -137,11 +140,28 @@ def load_dataset(sources: Sources, options: DataOptions, seed: int) -> Dataset:
     population = replace(build_population(log, users, *cuts.history()), gap=gap)
     if "leaks" not in options.as_is:
         leave_out_leaks(population, Sample.of(log, users, cuts, population))
-    return Dataset(population, outcomes.take(with_outcome))
+    people = np.flatnonzero(~failures.get("clone", np.zeros(len(usable), bool)))
+    people = people[np.argsort(log.user_keys[people], kind="stable")]
+    sample = people[np.cumsum(np.diff(log.offsets)[people]) <= MAX_BACKTEST_EVENTS]
+    return Dataset(population, outcomes.take(with_outcome), log.of_users(np.sort(sample)))
 
 
-def load_whole(sources: Sources, options: DataOptions, seed: int) -> Population:
-    """Every user who has an event, with nothing held out."""
+def population_before(log: EventLog, date: int) -> tuple[Population, Cuts]:
+    """Every user who has an event before `date`, as if the log ended there. The cuts hold out the rest."""
+    cuts = Cuts(log.offsets[:-1], rows_before(log, date), log.offsets[1:])
+    users = np.flatnonzero(cuts.cut > cuts.start)
+    cuts = cuts.take(users)
+    return build_population(log, users, *cuts.history()), cuts
+
+
+def load_whole(sources: Sources, options: DataOptions, seed: int, at: datetime | None = None) -> Population:
+    """Every user who has an event before `at`, with nothing held out."""
     log = load(sources, options, seed)
-    log.reading.rows["used"] = len(log.item)
-    return build_population(log, np.arange(len(log.user_ids)), log.offsets, np.arange(len(log.item)))
+    time = log.events.time
+    date = int(time.max()) + 1 if at is None else log.events.clock.position(at)
+    if date <= time.min():
+        first = np.datetime64(int(log.events.clock.wall(time).min()), "us").item()
+        raise UserError(f"No event comes before --at {at}: the log begins at {first}. Give a later date.")
+    log.reading.rows["used"] = int((time < date).sum())
+    log.reading.drop_rows("after_date", len(time) - log.reading.rows["used"])
+    return population_before(log, date)[0]

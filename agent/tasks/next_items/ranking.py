@@ -1,104 +1,97 @@
-"""Ranks items for each user with the choice model, and measures what the findings are worth."""
+"""Ranks items for each user on a date: the ranker's signals, and a weight for each finding that holds."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 
 import numpy as np
+from numpy.typing import NDArray
+from scipy.special import logsumexp
 
-from agent.data.arrays import Outcomes, owners
-from agent.hypotheses.evaluator import OpenUnits, Units
+from agent.hypotheses.evaluator import Units
 from agent.hypotheses.restrictions import Restrictions
-from agent.log.events import Estimate, Weights, Worth
-from agent.tasks.next_items.baseline import Baseline
-from certifier.lift import Z
+from agent.log.events import Weights
+from agent.tasks.next_items.signals import ItemSignals, UserSignals
 from certifier.pools import Floats, Ints, Mask
 
-MIN_DEPTH = 20
-"""How many of its likeliest items each part of the model puts forward, at least."""
-WORTH_TOP = 10
-Weighted = list[tuple[Restrictions, float]]
-"""Each finding's sets, with its log-weight."""
+DEPTH = 20
+"""How many items each kind of signal puts forward, unless more are asked for."""
 
 
 @dataclass(frozen=True)
-class Ranking:
-    """A row for each user, best first. An item of -1 means that there was nothing more to offer."""
+class Candidates:
+    """A row of items for each user, with all that their scores are made of."""
 
     items: Ints
-    scores: Floats
-    """The model's chance, as a share of all the candidates'."""
-    behind: Mask
-    """Whether each finding holds the item: findings × users × ranks."""
+    offered: Mask
+    """False for padding, and for an item that the user is not to be offered."""
+    signals: Mapping[str, NDArray[np.floating]]
+    findings: dict[str, Mask]
+    """Whether each finding holds the item."""
+
+    def log_weights(self, weights: Weights) -> Floats:
+        total = np.where(self.offered, 0.0, -np.inf)
+        for name, weight in weights.signals.items():
+            total += weight * self.signals.get(name, 0)  # Own items have none if they are not on offer.
+        return total + self.log_weights_of_findings(weights)
+
+    def log_weights_of_findings(self, weights: Weights) -> Floats:
+        total = np.zeros(self.items.shape)
+        for name, weight in weights.findings.items():
+            total += weight * self.findings[name]
+        return total
 
 
-def rank(
-    baseline: Baseline, weights: Weights, findings: Weighted, units: Units, top: int, target: str
-) -> Ranking:
-    """`target` may keep to `new` or `repeat` items."""
-    catalogue, everyone, depth = baseline.catalogue, np.arange(len(units)), max(2 * top, MIN_DEPTH)
-    own = Restrictions.own_items(catalogue, units.histories)
-    without = own if baseline.few_repeats or target == "new" else None
-    sources = [Restrictions.all_items(catalogue, len(units)), *(sets for sets, _ in findings)]
-    offered = [source.most_popular(everyone, depth, without) for source in sources]
-    padded = _distinct_in_rows(np.hstack([*offered, baseline.candidates(units.histories, 2 * depth)]))
-    items = np.maximum(padded, 0)
+class Ranker:
+    """For one slice of the users. `findings` holds each finding's sets for them."""
 
-    prediction = baseline.predict(units.histories, items)
-    log_weight = np.zeros(items.shape)
-    for name, classes in prediction.classes.items():
-        log_weight += np.array([weights.classes.get(f"{name} {n}", 0.0) for n in range(classes.max() + 1)])[
-            classes
+    def __init__(
+        self,
+        items: ItemSignals,
+        units: Units,
+        findings: dict[str, Restrictions],
+        few_repeats: bool,
+        target: str,
+    ) -> None:
+        self._catalogue, self._units, self._findings = items.catalogue, units, findings
+        self.signals, self._with_own = UserSignals(items, units), not few_repeats and target != "new"
+        self._only_own, self._everyone = target == "repeat", np.arange(len(units))
+
+    def candidates(self, top: int = 0) -> Candidates:
+        """Those from which the best `top` are picked."""
+        depth, own = max(top, DEPTH), Restrictions.own_items(self._catalogue, self._units.histories)
+        without = None if self._with_own else own
+        # A user may have had all the bestsellers already.
+        sources = [Restrictions.all_items(self._catalogue, len(self._units)), *self._findings.values()]
+        lists = [
+            sets.most_popular(self._everyone, depth // (1 + (n > 0)), without)
+            for n, sets in enumerate(sources)
         ]
-    behind = np.zeros((len(findings), *items.shape), bool)
-    for holds, (sets, weight) in zip(behind, findings, strict=True):
-        holds[:] = sets.contains(everyone, items)
-        log_weight += weight * holds
-    scores = baseline.chances(prediction) * np.exp(log_weight) * (padded >= 0)
-    if target != "all":
-        scores *= own.contains(everyone, items) == (target == "repeat")
-    scores /= np.maximum(scores.sum(axis=1, keepdims=True), 1e-300)
+        items = np.sort(np.hstack([*lists, self.signals.candidates(depth, self._with_own)]), axis=1)
+        items[:, 1:][items[:, 1:] == items[:, :-1]] = -1
+        items.sort(axis=1)
+        return self.of(items[:, (items >= 0).any(axis=0)])
+
+    def of(self, padded: Ints) -> Candidates:
+        """Any items, padded with -1."""
+        items = np.maximum(padded, 0)
+        seen, offered = self.signals.seen(items), (padded >= 0) & self._catalogue.listed[items]
+        if self._only_own or not self._with_own:
+            offered &= seen == self._only_own
+        findings = {name: sets.contains(self._everyone, items) for name, sets in self._findings.items()}
+        return Candidates(items, offered, self.signals.of(items, self._with_own), findings)
+
+
+def log_totals(log_weights: Floats) -> Floats:
+    """What turns each user's weights into shares. It is 0 where nothing is on offer."""
+    totals: Floats = logsumexp(np.maximum(log_weights, -1e300), axis=1, keepdims=True)
+    return np.where(totals > -1e299, totals, 0)
+
+
+def best_places(log_weights: NDArray[np.floating], top: int) -> Ints:
     # Single precision hides last-digit differences between machines from the tie-break.
-    best = np.argsort(-scores.astype(np.float32), axis=1, kind="stable")[:, :top]
-    rows = everyone[:, None]
-    return Ranking(
-        np.where(scores[rows, best] > 0, items[rows, best], -1), scores[rows, best], behind[:, rows, best]
-    )
+    return np.argsort(-log_weights.astype(np.float32), axis=1, kind="stable")[:, :top]
 
 
-def accuracy(items: Ints, outcomes: Outcomes) -> tuple[Floats, Floats]:
-    """Each user's recall and NDCG for one row of ranked items."""
-    user = owners(outcomes.offsets)
-    entry, place = np.nonzero(items[user] == outcomes.item[:, None])
-    discount = 1 / np.log2(np.arange(max(items.shape[1], WORTH_TOP)) + 2)
-    ideal = np.cumsum(discount)[np.minimum(outcomes.sizes, len(discount)) - 1]
-    hits = np.bincount(user[entry], minlength=len(items))
-    return hits / outcomes.sizes, np.bincount(user[entry], discount[place], len(items)) / ideal
-
-
-def worth_of(
-    baseline: Baseline, plain: Weights, full: Weights, findings: Weighted, units: OpenUnits, target: str
-) -> Worth:
-    (plain_recall, plain_ndcg), (recall, ndcg) = (
-        accuracy(rank(baseline, weights, sets, units, WORTH_TOP, target).items, units.outcomes)
-        for weights, sets in ((plain, []), (full, findings))
-    )
-    return Worth(
-        users=len(units),
-        baseline_recall=_mean(plain_recall),
-        recall=_mean(recall),
-        recall_gain=_mean(recall - plain_recall),
-        baseline_ndcg=_mean(plain_ndcg),
-        ndcg=_mean(ndcg),
-        ndcg_gain=_mean(ndcg - plain_ndcg),
-    )
-
-
-def _mean(values: Floats) -> Estimate:
-    mean, margin = float(values.mean()), float(Z * values.std(ddof=1) / np.sqrt(len(values)))
-    return Estimate(value=mean, low=mean - margin, high=mean + margin)
-
-
-def _distinct_in_rows(items: Ints) -> Ints:
-    items = np.sort(items, axis=1)
-    items[:, 1:][items[:, 1:] == items[:, :-1]] = -1
-    items = np.sort(items, axis=1)
-    return items[:, (items >= 0).any(axis=0)]
+def on_date(units: Units, date: int) -> Units:
+    """As if everyone was last active then. A season rule is about the date, not about an old visit."""
+    return replace(units, histories=replace(units.histories, time=np.full(len(units.histories.time), date)))

@@ -9,6 +9,7 @@ from agent.data.dataset import Population
 from agent.data.options import DataOptions
 from agent.data.profile import Profile, summarise_columns
 from agent.hypotheses.evaluator import Evaluator, OpenUnits, Units
+from agent.hypotheses.reads import reads_only_date, reads_time
 from agent.hypotheses.restrictions import Restrictions
 from agent.tasks.base import SetProfile
 from agent.tasks.next_items.baseline import Baseline
@@ -60,14 +61,14 @@ class NextItems:
     def batch(self, restrictions: Restrictions, units: OpenUnits) -> Batch:
         return Recall(restrictions, units, self._used_up(units), self.day_turn).batch
 
-    def profile_sets(self, restrictions: Restrictions, units: Units, reads_time: bool) -> SetProfile:
+    def profile_sets(self, restrictions: Restrictions, units: Units, code: str) -> SetProfile:
         profile, scope = profile_sets(restrictions, units, self._used_up(units)), restrictions.in_scope
-        constant = claim_for(profile.shape.diversity) == "glocal"
-        if not (self._witnesses and scope.any()) or (
-            constant and reads_time and is_season(units.histories.now, scope)
-        ):
+        if not scope.any():
             return profile
-        return replace(profile, clocks=self._witnesses.clocks(restrictions, units))
+        constant = claim_for(profile.shape.diversity) == "glocal"
+        if reads_only_date(code) or (constant and reads_time(code) and is_season(units.histories.now, scope)):
+            return replace(profile, shape=profile.shape.model_copy(update={"season": True}))
+        return replace(profile, clocks=self._witnesses.clocks(restrictions, units) if self._witnesses else ())
 
     def reference(self, histories: Histories) -> Baseline:
         return Baseline(self.evaluator.catalogue, histories, self.profile.few_repeats)

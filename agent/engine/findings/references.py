@@ -1,0 +1,125 @@
+"""What a finding must beat, worked out on one group of users: opened ones to fit it, sealed ones to test."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Literal
+
+import numpy as np
+
+from agent.engine.findings.choice import ChoiceModel, fitted
+from agent.engine.findings.panel import Panel, sets_of
+from agent.hypotheses.evaluator import OpenUnits
+from agent.hypotheses.restrictions import Restrictions
+from agent.tasks.next_items.against import Scores
+from agent.tasks.next_items.contemporaries import contemporaries
+from agent.tasks.next_items.cooccurrence import Cooccurrence
+from agent.tasks.next_items.logit import fit_logit
+from agent.tasks.next_items.own_items import OwnItems
+from certifier import Surplus, surplus
+from certifier.pools import Floats, Ints
+
+FAVOURED_ITEMS = 8
+"""Of each rule's set, and of the ranker's list."""
+RANKER_ROWS = 8000
+RANKER_PRECISION = 1.0
+
+
+@dataclass(frozen=True)
+class Reference:
+    """Frozen before the reserve opens."""
+
+    kind: Literal["baseline", "simpler", "ranker", "contemporaries"]
+    log_weights: dict[str, float] = field(default_factory=dict)
+    """Of the baseline's classes and of other rules."""
+    left_out: str = ""
+    """The part that a simpler form lacks."""
+    scale: float = 1.0
+
+    @property
+    def label(self) -> str:
+        return f"without {self.left_out}" if self.left_out else self.kind
+
+
+class Sample:
+    """A panel whose draws favour the rules' sets and the ranker's items, lest small sets be missed."""
+
+    def __init__(
+        self, like: Panel, units: OpenUnits, opened: OpenUnits, codes: list[str], scores: Scores | None
+    ) -> None:
+        self.units, self._opened, self._task = units, opened, like.task
+        self._sets: dict[str, Restrictions | None] = {}
+        catalogue, everyone = like.baseline.catalogue, np.arange(len(units))
+        self._scores = scores and scores.of(units)
+        ranker = self._scores or self.cooccurrence
+        used_up = Restrictions.own_items(catalogue, units.histories) if like.baseline.few_repeats else None
+        lists = [
+            s.most_popular(everyone, FAVOURED_ITEMS, used_up) for code in codes if (s := self.sets(code))
+        ]
+        self.panel = Panel(like.task, like.baseline, like.executor, like.chosen, favouring=True)
+        favoured = np.hstack([ranker.nearest(FAVOURED_ITEMS), *lists])
+        prediction = self.panel.add(units, self._task.seed + 1, favoured)
+        # The last two let the ranker lean less on the baseline.
+        signals = [*ranker.signals(self.panel.items).values(), prediction.seen]
+        signals.append(np.log(like.baseline.chances(prediction)).clip(-20) + np.log(catalogue.listed.sum()))
+        self._signals = np.stack(signals, axis=2, dtype=np.float32)
+        self._models: dict[bool, ChoiceModel] = {}
+
+    @cached_property
+    def cooccurrence(self) -> Cooccurrence:
+        return Cooccurrence(self._task.evaluator.catalogue, self.units)
+
+    def sets(self, code: str) -> Restrictions | None:
+        if code not in self._sets:
+            self._sets[code] = sets = sets_of(self._task, code, self.units)
+            if sets:
+                self._task.evaluator.keep(code, self.units, sets)
+        return self._sets[code]
+
+    def fit_ranker(self, plain: ChoiceModel) -> Floats:
+        """A weight for each of the ranker's signals, on top of the calibrated baseline."""
+        chosen, weights = self.panel.chosen, plain.weights
+        place, user = np.nonzero((weights[:, :chosen] > 0).T & self._covered)
+        place, user = place[:RANKER_ROWS], user[:RANKER_ROWS, None]
+        draws = np.arange(chosen, min(weights.shape[1], chosen + 96))
+        columns = np.column_stack([place, np.tile(draws, (len(place), 1))])
+        with np.errstate(divide="ignore"):
+            offset = np.log(weights[user, columns])
+        first, signals = np.zeros(columns.shape), self._signals.shape[2]
+        first[:, 0] = 1
+        return fit_logit(
+            self._signals[user, columns], offset, first, np.zeros(signals), np.full(signals, RANKER_PRECISION)
+        )
+
+    def ranker_factors(self, ranker: Floats) -> Floats:
+        """A user for whom `--against` has no score takes no part."""
+        factors: Floats = np.exp(np.einsum("ijk,k->ij", self._signals, ranker).clip(-30, 30))
+        return factors * self._covered[:, None]
+
+    def surplus(self, code: str, reference: Reference, ranker: Floats, min_lift: float) -> Surplus:
+        if reference.kind == "contemporaries":
+            items, weights = self._contemporaries
+            sets = self.sets(code)
+            inside = sets.contains(np.arange(len(items)), items) if sets else np.zeros(items.shape, bool)
+        else:
+            ranked = reference.kind == "ranker"
+            if ranked not in self._models:
+                factors = self.ranker_factors(ranker) if ranked else None
+                self._models[ranked] = fitted(self.panel, [], {}, 0, factors)
+            # References differ in a few weights, so each is reached from the one before.
+            self._models[ranked] = self._models[ranked].reweighted(self.panel, reference.log_weights)
+            weights, inside = self._models[ranked].weights, self.panel.cover(code)
+        return surplus(weights, inside, self.panel.chosen, min_lift, reference.scale)
+
+    @property
+    def _covered(self) -> np.ndarray:
+        return self._scores.covered if self._scores else np.ones(len(self.units), bool)
+
+    @cached_property
+    def _contemporaries(self) -> tuple[Ints, Floats]:
+        panel, drawn = self.panel, contemporaries(self._opened, self.units)
+        allowed = drawn >= 0
+        if panel.baseline.few_repeats:
+            own = OwnItems(self.units.histories, panel.baseline.catalogue.size)
+            allowed &= ~own.find(np.arange(len(drawn)), drawn)[1]
+        items = np.hstack([panel.items[:, : panel.chosen], np.maximum(drawn, 0)])
+        return items, np.hstack([panel.choices, allowed]).astype(np.float64)

@@ -1,0 +1,193 @@
+"""Chooses, on opened users alone, the rules that may become findings, and freezes what each must beat."""
+
+import math
+from dataclasses import dataclass, replace
+
+from agent.engine.findings.choice import MIN_Z, ChoiceModel, fitted
+from agent.engine.findings.panel import Panel
+from agent.engine.findings.references import Reference, Sample
+from agent.engine.findings.selection import Selection
+from agent.engine.findings.simplify import Simplifier, stories
+from agent.hypotheses.claims import OPAQUE, claim_of, name_of
+from agent.hypotheses.evaluator import OpenUnits
+from agent.hypotheses.reads import is_plain_cooccurrence, reads_cooccurrence, reads_user
+from agent.log.events import Settings, Shortlisted
+from agent.log.patterns import Pattern, Proposal
+from agent.tasks.next_items.against import Scores
+from certifier.reasons import Reason
+
+MAX_STORIES = 30
+LEAST_Z = 1.0
+SURE_Z = 5.0
+"""A rule that beats a simplification by less has it as a stand-in, in case the part was luck."""
+UNCERTIFIED = 2.0
+"""A rule with no certificate yet must gain this much more log-likelihood to take the place of one with."""
+EVEN_SHARE = 0.2
+EVEN_ODDS = 8.0
+"""The gain at which a rule is as likely as not to be true. A miner finds rules that gain this by chance."""
+
+
+@dataclass(frozen=True)
+class Entry:
+    code: str
+    references: tuple[Reference, ...]
+    """All that it must beat. The first is the baseline with the other rules."""
+    ranker: Reference
+    """The ranker with the other rules."""
+    gain: float
+    """On opened users, against the reference that it beat least."""
+    stands_in_for: str | None = None
+
+
+class Shortlist:
+    def __init__(
+        self,
+        panel: Panel,
+        plain: ChoiceModel,
+        opened: OpenUnits,
+        patterns: list[Pattern],
+        scores: Scores | None,
+        settings: Settings,
+        sealed: int,
+    ) -> None:
+        self._min_lift = min_lift = settings.min_lift
+        # With few users open, a rule that the reserve could certify shows only faintly.
+        min_z = max(MIN_Z * min(math.sqrt(len(opened) / sealed), 1), LEAST_Z)
+        tried = [pattern.code for pattern in patterns if pattern.verdict not in ("invalid", "duplicate")]
+        self._simplifier = simplifier = Simplifier(tried, min_lift, min_z)
+        hopeful = [p for p in patterns if is_hopeful(p, min_lift) and not is_plain_cooccurrence(p.code)]
+        handicaps = {pattern.code: UNCERTIFIED for pattern in hopeful if not pattern.certified}
+        together = [pattern.code for pattern in hopeful if reads_cooccurrence(pattern.code)]
+        codes = [pattern.code for pattern in hopeful if pattern.code not in together]
+
+        first = Selection(panel, plain.copy(), min_lift, min_z, handicaps)
+        first.settle(codes)
+        trusted = {p.code for p in hopeful if p.certified or settings.proposer == "files"}
+        simplifier.fold(first, lambda c: c in trusted or first.assess(c, first.without(c)).gain > EVEN_ODDS)
+        simplifier.simplify(first, first.chosen)
+        self.favoured = first.chosen
+        self._sample = sample = Sample(panel, opened, opened, self.favoured, scores)
+        plain = fitted(sample.panel, [], plain.log_weights, 1)
+        self.ranker = sample.fit_ranker(plain)
+
+        # Co-occurrence is judged against the ranker, and last, lest it hide the rules that explain it.
+        model = fitted(
+            sample.panel, first.chosen, first.model.log_weights, 2, sample.ranker_factors(self.ranker)
+        )
+        self._ranked = ranked = Selection(sample.panel, model, min_lift, min_z, handicaps)
+        if ranked.extend(together):
+            simplifier.simplify(ranked, [code for code in ranked.chosen if code in together])
+        chosen = [code for code in ranked.chosen if not is_plain_cooccurrence(code)]
+        model = fitted(sample.panel, chosen, first.model.log_weights, 2)
+        self._base = Selection(sample.panel, model, min_lift, min_z, handicaps)
+
+        self.stories = stories(self._base, plain, [code for code in chosen if _may_be_finding(code)])
+        self.entries = [
+            e for head, rest in list(self.stories.items())[:MAX_STORIES] for e in self._entries(head, rest)
+        ]
+
+    def proposals(self, patterns: list[Pattern]) -> list[Proposal]:
+        """The entries that no proposer wrote, which must be registered like any other."""
+        by_code = _by_code(patterns)
+        proposals = []
+        for entry in (entry for entry in self.entries if entry.code not in by_code):
+            sources = [
+                by_code[code]
+                for code in self._ancestors(entry.stands_in_for or entry.code)
+                if code in by_code
+            ]
+            name, claim, source = name_of(entry.code), claim_of(entry.code), sources[0]
+            if claim == OPAQUE:
+                name, claim = f"{source.name}_simplified", f"A simpler form of {source.name}: see the code."
+            derived_from = tuple(dict.fromkeys(source.name for source in sources))
+            proposals.append(
+                Proposal(name=name, code=entry.code, claim=claim, claim_by="code", derived_from=derived_from)
+            )
+        return proposals
+
+    def close(self, patterns: list[Pattern]) -> Shortlisted:
+        """Keep the entries that can still earn a certificate, and share α out by their promise."""
+        by_code, by_name = _by_code(patterns), {pattern.name: pattern for pattern in patterns}
+        self.named: dict[str, Entry] = {}
+        self.names: dict[str, str] = {}
+        """The name under which each entry's code is registered."""
+        for entry in self.entries:
+            pattern = by_code[entry.code]
+            if pattern.verdict == "duplicate":
+                pattern = by_name[str(pattern.why.figures["other"])]
+            self.names[entry.code] = pattern.name
+            needed = [r for r in entry.references if not (pattern.season and r.kind == "contemporaries")]
+            if (pattern.certified or pattern.verdict == "undecided") and pattern.name not in self.named:
+                self.named[pattern.name] = replace(entry, code=pattern.code, references=tuple(needed))
+        chances = {name: 1 / (1 + math.exp(EVEN_ODDS - max(e.gain, 0))) for name, e in self.named.items()}
+        self.shares = {
+            name: EVEN_SHARE / len(chances) + (1 - EVEN_SHARE) * chance / sum(chances.values())
+            for name, chance in chances.items()
+        }
+        references = {name: tuple(r.label for r in entry.references) for name, entry in self.named.items()}
+        return Shortlisted(shares=self.shares, references=references)
+
+    def why_absent(self, code: str) -> Reason:
+        for head, variants in self.stories.items():
+            name = self.names.get(head)
+            if name and code in self._ancestors(head):
+                return Reason("replaced", {"other": name})
+            if name and any(code in self._ancestors(variant) for variant in variants):
+                return Reason("variant", {"other": name})
+        if part := self._simplifier.idle.get(code):
+            return Reason("idle_part", {"part": part})
+        return Reason("cooccurrence" if is_plain_cooccurrence(code) else "not_shortlisted")
+
+    def _entries(self, head: str, variants: list[str]) -> list[Entry]:
+        rest, ranked = (selection.without(head, *variants) for selection in (self._base, self._ranked))
+        entry, doubt = self._entry(head, rest, ranked)
+        if entry and doubt and _may_be_finding(doubt) and doubt not in self.stories:
+            stand_in = self._entry(doubt, rest, ranked)[0]
+            return [entry, replace(stand_in, stands_in_for=head)] if stand_in else [entry]
+        return [entry] if entry else []
+
+    def _entry(self, code: str, rest: ChoiceModel, ranked: ChoiceModel) -> tuple[Entry | None, str | None]:
+        """Also gives the simplification that came nearest, if it came near."""
+        base, over_ranker = self._base, Reference("ranker", ranked.log_weights)
+        results = [
+            base.assess(code, rest),
+            *([base.assess(code, ranked)] if reads_cooccurrence(code) else []),
+        ]
+        if not all(result.adds(self._min_lift, LEAST_Z) for result in results):
+            return None, None
+        met = self._simplifier.challenges(base, code, rest)
+        references = [Reference("baseline", rest.log_weights), Reference("contemporaries")]
+        references += [
+            Reference("simpler", model.log_weights, rival.left_out) for rival, (model, _) in met.items()
+        ]
+        references += [over_ranker] if reads_cooccurrence(code) else []
+        scaled = tuple(
+            replace(r, scale=self._sample.surplus(code, r, self.ranker, self._min_lift).best_scale)
+            for r in references
+        )
+        gain = min(result.gain for result in (*results, *(result for _, result in met.values())))
+        nearest = min(met, key=lambda rival: met[rival][1].z, default=None)
+        return Entry(code, scaled, over_ranker, gain), nearest.code if nearest and met[nearest][
+            1
+        ].z < SURE_Z else None
+
+    def _ancestors(self, code: str) -> list[str]:
+        """The rule, and all that it has replaced."""
+        found = [code]
+        for later in found:
+            found += [earlier for earlier in self._simplifier.origins.get(later, []) if earlier not in found]
+        return found
+
+
+def is_hopeful(pattern: Pattern, min_lift: float) -> bool:
+    """Whether it is certified, or may yet be."""
+    return pattern.certified or (pattern.verdict == "undecided" and (pattern.lift or 0) >= min_lift)
+
+
+def _may_be_finding(code: str) -> bool:
+    """One set for everyone only mends the baseline."""
+    return reads_user(code) and not is_plain_cooccurrence(code)
+
+
+def _by_code(patterns: list[Pattern]) -> dict[str, Pattern]:
+    return {pattern.code: pattern for pattern in reversed(patterns)}

@@ -1,0 +1,74 @@
+"""What a rule's code reads, from its syntax tree."""
+
+import ast
+
+from agent.hypotheses.rivals import syntax_of
+from sandbox.syntax import parse
+
+COOCCURRENCE = {"chosen_with", "chosen_after"}
+BY_COLUMN = {"where", "between", "matching"}
+
+
+def reads_time(code: str) -> bool:
+    return bool(_attributes(parse(code)) & {"now", "time"})
+
+
+def reads_only_date(code: str) -> bool:
+    """Whether all users of one moment get the same set."""
+    tree = parse(code)
+    dated = [n for n in ast.walk(tree) if isinstance(n, ast.Attribute) and n.attr == "now"]
+    dates = sum(isinstance(node.value, ast.Name) and node.value.id in _users(tree) for node in dated)
+    uses = sum(isinstance(node, ast.Name) and node.id in _users(tree) for node in ast.walk(tree))
+    return 0 < dates == uses
+
+
+def reads_user(code: str) -> bool:
+    tree = parse(code)
+    return any(isinstance(node, ast.Name) and node.id in _users(tree) for node in ast.walk(tree))
+
+
+def reads_cooccurrence(code: str) -> bool:
+    return bool(_attributes(parse(code)) & COOCCURRENCE)
+
+
+def is_plain_cooccurrence(code: str) -> bool:
+    """Item-kNN in some form: it says nothing of who the users are, or of what the items are."""
+    tree = parse(code)
+    return reads_cooccurrence(code) and not _attributes(tree) & {*BY_COLUMN, "user"}
+
+
+def personal_columns(code: str) -> set[str]:
+    """The item columns by which sets differ between users."""
+    columns = set()
+    for node in ast.walk(parse(code)):
+        match node:
+            case ast.Call(ast.Attribute(attr="where"), _, keywords):
+                columns |= {k.arg for k in keywords if k.arg and _varies(k.value)}
+            case ast.Call(ast.Attribute(attr="between" | "matching"), [ast.Constant(str(column)), *rest]):
+                columns |= {column for argument in rest if _varies(argument)}
+    return columns
+
+
+def _varies(node: ast.expr) -> bool:
+    return any(isinstance(part, ast.Name) for part in ast.walk(node))
+
+
+def _attributes(tree: ast.Module) -> set[str]:
+    return {node.attr for node in ast.walk(tree) if isinstance(node, ast.Attribute)}
+
+
+def _users(tree: ast.Module) -> set[str]:
+    """What `apply` and `in_scope` call their argument."""
+    entries = [n for n in tree.body if isinstance(n, ast.FunctionDef) and n.name in ("apply", "in_scope")]
+    return {
+        argument.arg
+        for entry in entries
+        for argument in ast.walk(entry.args)
+        if isinstance(argument, ast.arg)
+    }
+
+
+def scope_of(code: str) -> str | None:
+    """The source of `in_scope`, or None if everyone is in scope."""
+    functions = (node for node in parse(syntax_of(code)).body if isinstance(node, ast.FunctionDef))
+    return next((ast.unparse(function) for function in functions if function.name == "in_scope"), None)
