@@ -15,6 +15,8 @@ from certifier.pools import Floats, Ints, sorted_by
 
 PRIOR_COUNT = 0.5
 """Lets an item that is in no history still count for something."""
+PRIOR_BUYERS = 5
+"""Imagined choosers of each item, who come back for it at the usual rate."""
 
 
 class Index:
@@ -69,6 +71,9 @@ class Catalogue:
         user, item = np.divmod(distinct(owners(histories.offsets) * self.size + histories.item), self.size)
         self.choosers = np.bincount(item, minlength=self.size)
         """How many users have each item in their history."""
+        usual, sales = len(histories.item) / len(item), np.bincount(histories.item, minlength=self.size)
+        self.repeat_rates = (sales / usual + PRIOR_BUYERS) / (self.choosers + PRIOR_BUYERS)
+        """How many times each item's choosers have it, against the usual number."""
         self.listed, counts = population.listed, self.choosers + PRIOR_COUNT * population.listed
         self.popularity = counts / counts.sum()
         self.by_popularity = sorted_by(self.choosers.max() - self.choosers + ~self.listed)

@@ -37,20 +37,28 @@ def is_plain_cooccurrence(code: str) -> bool:
     return reads_cooccurrence(code) and not _attributes(tree) & {*BY_COLUMN, "user"}
 
 
-def personal_columns(code: str) -> set[str]:
-    """The item columns by which sets differ between users."""
-    columns = set()
+def echoed_columns(code: str) -> set[str]:
+    """The item columns that the rule reads from the history and then picks items by."""
+    picked, read = set(), set()
     for node in ast.walk(parse(code)):
         match node:
             case ast.Call(ast.Attribute(attr="where"), _, keywords):
-                columns |= {k.arg for k in keywords if k.arg and _varies(k.value)}
-            case ast.Call(ast.Attribute(attr="between" | "matching"), [ast.Constant(str(column)), *rest]):
-                columns |= {column for argument in rest if _varies(argument)}
-    return columns
+                picked |= {keyword.arg for keyword in keywords if keyword.arg}
+            case ast.Call(ast.Attribute(attr="between" | "matching"), [ast.Constant(str(column)), *_]):
+                picked.add(column)
+            case (
+                ast.Call(ast.Attribute(attr="top"), [ast.Constant(str(column)), *_])
+                | ast.Attribute(attr=column)
+            ):
+                read.add(column)
+    return picked & read
 
 
-def _varies(node: ast.expr) -> bool:
-    return any(isinstance(part, ast.Name) for part in ast.walk(node))
+def user_columns(code: str) -> set[str]:
+    nodes = (node for node in ast.walk(parse(code)) if isinstance(node, ast.Attribute))
+    return {
+        node.attr for node in nodes if isinstance(node.value, ast.Attribute) and node.value.attr == "user"
+    }
 
 
 def _attributes(tree: ast.Module) -> set[str]:

@@ -7,7 +7,7 @@ from itertools import islice
 from typing import NamedTuple
 
 from agent.hypotheses.families import case_of
-from agent.hypotheses.grammar import code_of
+from agent.hypotheses.grammar import UNSEEN, code_of
 from sandbox.syntax import parse
 
 MAX_RIVALS = 8
@@ -17,9 +17,19 @@ class Rival(NamedTuple):
     left_out: str
     code: str
 
+    @property
+    def with_own_items(self) -> bool:
+        """Whether all that it changes is to put the user's own items back."""
+        return self.left_out.strip("`") == UNSEEN.strip(" -")
+
 
 def size_of(code: str) -> int:
     return sum(isinstance(node, ast.expr) for node in ast.walk(parse(code)))
+
+
+def parts_of(code: str) -> int:
+    """In how many ways the rule can be simplified."""
+    return sum(1 for _ in _simplifications(parse(syntax_of(code))))
 
 
 def syntax_of(code: str) -> str:

@@ -44,7 +44,7 @@ NOTES = {
     "variant": "It tells the story of {other}, and was not tested apart from it.",
     "replaced": "On opened users, {other} did as well, and took its place.",
     "idle_part": "On opened users it did no better than itself without {part}.",
-    "not_shortlisted": "On opened users it added too little to be shortlisted.",
+    "not_shortlisted": "On opened users it added too little to the baseline and the other candidates.",
     "short_of_baseline": "Too little evidence that it adds {min_lift:g}× to the baseline and other rules.",
     "short_of_simpler": "Too little evidence that it adds {min_lift:g}× to itself without {part}.",
     "short_of_ranker": "Too little evidence that it adds {min_lift:g}× to the ranker.",

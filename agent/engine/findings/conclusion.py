@@ -57,15 +57,18 @@ class Conclusion:
         plain = fitted(panel, [], start, 2)
         found = Selection(panel, fitted(panel, list(names), start, 3) if names else plain)
         factors = self._sample.ranker_factors(self._shortlist.ranker)
-        ranked = fitted(panel, list(names), found.model.log_weights, 2, factors)
+        ranked = Selection(panel, fitted(panel, list(names), found.model.log_weights, 2, factors))
         own = self._settings.proposer == "files"
         others = [p for p in self._patterns.values() if p.name not in self.findings]
         others = [p for p in others if p.certified or (own and p.verdict not in ("invalid", "duplicate"))]
         panel.covers([pattern.code for pattern in others])
 
-        novelty = {name: self._finding(name, opened) for name in self.findings}
+        novelty = {}
+        for code, name in names.items():
+            added, over_ranker = (model.assess(code, model.without(code)).lift for model in (found, ranked))
+            novelty[name] = self._finding(name, added, over_ranker, opened)
         for pattern in others:
-            added, over_ranker = found.assess(pattern.code).lift, found.assess(pattern.code, ranked).lift
+            added, over_ranker = found.assess(pattern.code).lift, ranked.assess(pattern.code).lift
             judged = novelty_of(added, None)
             if pattern.certified:
                 judged = explained(
@@ -94,9 +97,8 @@ class Conclusion:
             return certify_findings(tests, settings.alpha, shares=shortlist.shares, barred=barred | needless)
         return verdicts
 
-    def _finding(self, name: str, opened: OpenUnits) -> Novelty:
+    def _finding(self, name: str, added: Lift, over_ranker: Lift, opened: OpenUnits) -> Novelty:
         entry, pattern = self._shortlist.named[name], self._patterns[name]
-        over_ranker = self._surplus(entry.code, entry.ranker).lift
         new = None
         if over_ranker.estimate is not None and over_ranker.estimate < self._settings.min_lift:
             new = False
@@ -110,7 +112,7 @@ class Conclusion:
         )
         if others:
             notes.append(Reason("exclusive", {"others": others}))
-        judged = novelty_of(self._verdicts[name].lifts[0], None, *notes)
+        judged = novelty_of(added, None, *notes)
         return self._completed(
             name, judged.model_copy(update={"new_to_ranker": new, "exclusive": bool(others)}), over_ranker
         )
@@ -121,7 +123,8 @@ class Conclusion:
         if reads_cooccurrence(pattern.code) and is_explained(over_ranker, lift, min_lift):
             return novelty_of(over_ranker, RANKER, Reason("by_ranker"))
         at_the_time = self._surplus(pattern.code, Reference("contemporaries")).lift
-        if not pattern.season and is_explained(at_the_time, lift, min_lift):
+        is_trend = not pattern.season or self._sample.follows_trend(pattern.code)
+        if is_trend and is_explained(at_the_time, lift, min_lift):
             return novelty_of(at_the_time, BASELINE, Reason("by_time"))
         if not (entry := self._shortlist.named.get(pattern.name)):
             return novelty_of(added, UNPROVEN, self._shortlist.why_absent(pattern.code))

@@ -20,6 +20,7 @@ from certifier.pools import Floats, Ints
 
 FAVOURED_ITEMS = 8
 """Of each rule's set, and of the ranker's list."""
+IN_FASHION = 1.5
 RANKER_ROWS = 8000
 RANKER_PRECISION = 1.0
 
@@ -62,6 +63,8 @@ class Sample:
         signals = [*ranker.signals(self.panel.items).values(), prediction.seen]
         signals.append(np.log(like.baseline.chances(prediction)).clip(-20) + np.log(catalogue.listed.sum()))
         self._signals = np.stack(signals, axis=2, dtype=np.float32)
+        self._popularities = prediction.components[:2, :, : like.chosen].copy()
+        self._new = (self.panel.weights > 0) & ~prediction.seen
         self._models: dict[bool, ChoiceModel] = {}
 
     @cached_property
@@ -110,16 +113,27 @@ class Sample:
             weights, inside = self._models[ranked].weights, self.panel.cover(code)
         return surplus(weights, inside, self.panel.chosen, min_lift, reference.scale)
 
+    def follows_trend(self, code: str) -> bool:
+        """Whether the histories show the rule's hits to be in fashion at their time."""
+        hits = self.panel.cover(code)[:, : self.panel.chosen] & self.panel.choices
+        usually, at_the_time = self._popularities[:, hits].sum(axis=1)
+        return bool(at_the_time > IN_FASHION * usually)
+
+    def holds_new_items(self, code: str) -> bool:
+        return bool((self.panel.cover(code) & self._new).any())
+
     @property
     def _covered(self) -> np.ndarray:
         return self._scores.covered if self._scores else np.ones(len(self.units), bool)
 
     @cached_property
     def _contemporaries(self) -> tuple[Ints, Floats]:
-        panel, drawn = self.panel, contemporaries(self._opened, self.units)
-        allowed = drawn >= 0
-        if panel.baseline.few_repeats:
-            own = OwnItems(self.units.histories, panel.baseline.catalogue.size)
-            allowed &= ~own.find(np.arange(len(drawn)), drawn)[1]
+        """Only items that are new to the user are compared: a trend does not explain buying again."""
+        panel, catalogue = self.panel, self._task.evaluator.catalogue
+        drawn, own = (
+            contemporaries(self._opened, self.units, catalogue.size),
+            OwnItems(self.units.histories, catalogue.size),
+        )
+        allowed = (drawn >= 0) & ~own.find(np.arange(len(drawn)), drawn)[1]
         items = np.hstack([panel.items[:, : panel.chosen], np.maximum(drawn, 0)])
-        return items, np.hstack([panel.choices, allowed]).astype(np.float64)
+        return items, np.hstack([self._new[:, : panel.chosen], allowed]).astype(np.float64)

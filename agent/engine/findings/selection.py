@@ -1,6 +1,6 @@
 """Stepwise choice of the few rules that add something. Rules are known by their code."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from functools import cache
 
 import numpy as np
@@ -53,9 +53,9 @@ class Selection:
             self.model, waiting = self.beside(self.model, best), [code for code in worth if code != best]
         return set(self.model.covers) != before
 
-    def prune(self, near: list[str]) -> None:
+    def prune(self, near: list[str], spared: Collection[str] = ()) -> None:
         """Drop each rule that overlaps one of `near` and that the others, refitted, make needless."""
-        suspects = {key for code in near for key in (code, *self.overlapping(code))}
+        suspects = {key for code in near for key in (code, *self.overlapping(code)) if key not in spared}
         for code in sorted((c for c in self.chosen if c in suspects), key=lambda c: -self.cost(c)):
             rest = self.without(code)
             if not self.assess(code, rest).adds(*self._bar):

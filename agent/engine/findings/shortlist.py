@@ -7,7 +7,8 @@ from agent.engine.findings.choice import MIN_Z, ChoiceModel, fitted
 from agent.engine.findings.panel import Panel
 from agent.engine.findings.references import Reference, Sample
 from agent.engine.findings.selection import Selection
-from agent.engine.findings.simplify import Simplifier, stories
+from agent.engine.findings.simplify import Simplifier
+from agent.engine.findings.stories import stories
 from agent.hypotheses.claims import OPAQUE, claim_of, name_of
 from agent.hypotheses.evaluator import OpenUnits
 from agent.hypotheses.reads import is_plain_cooccurrence, reads_cooccurrence, reads_user
@@ -32,8 +33,6 @@ class Entry:
     code: str
     references: tuple[Reference, ...]
     """All that it must beat. The first is the baseline with the other rules."""
-    ranker: Reference
-    """The ranker with the other rules."""
     gain: float
     """On opened users, against the reference that it beat least."""
     stands_in_for: str | None = None
@@ -53,7 +52,9 @@ class Shortlist:
         self._min_lift = min_lift = settings.min_lift
         # With few users open, a rule that the reserve could certify shows only faintly.
         min_z = max(MIN_Z * min(math.sqrt(len(opened) / sealed), 1), LEAST_Z)
-        tried = [pattern.code for pattern in patterns if pattern.verdict not in ("invalid", "duplicate")]
+        self._tried = tried = [
+            pattern.code for pattern in patterns if pattern.verdict not in ("invalid", "duplicate")
+        ]
         self._simplifier = simplifier = Simplifier(tried, min_lift, min_z)
         hopeful = [p for p in patterns if is_hopeful(p, min_lift) and not is_plain_cooccurrence(p.code)]
         handicaps = {pattern.code: UNCERTIFIED for pattern in hopeful if not pattern.certified}
@@ -64,6 +65,7 @@ class Shortlist:
         first.settle(codes)
         trusted = {p.code for p in hopeful if p.certified or settings.proposer == "files"}
         simplifier.fold(first, lambda c: c in trusted or first.assess(c, first.without(c)).gain > EVEN_ODDS)
+        simplifier.generalise(first, codes)
         simplifier.simplify(first, first.chosen)
         self.favoured = first.chosen
         self._sample = sample = Sample(panel, opened, opened, self.favoured, scores)
@@ -91,11 +93,7 @@ class Shortlist:
         by_code = _by_code(patterns)
         proposals = []
         for entry in (entry for entry in self.entries if entry.code not in by_code):
-            sources = [
-                by_code[code]
-                for code in self._ancestors(entry.stands_in_for or entry.code)
-                if code in by_code
-            ]
+            sources = [by_code[code] for code in self._sources(entry) if code in by_code]
             name, claim, source = name_of(entry.code), claim_of(entry.code), sources[0]
             if claim == OPAQUE:
                 name, claim = f"{source.name}_simplified", f"A simpler form of {source.name}: see the code."
@@ -116,9 +114,13 @@ class Shortlist:
             if pattern.verdict == "duplicate":
                 pattern = by_name[str(pattern.why.figures["other"])]
             self.names[entry.code] = pattern.name
-            needed = [r for r in entry.references if not (pattern.season and r.kind == "contemporaries")]
+            needed = entry.references
+            if pattern.season and not self._sample.follows_trend(
+                entry.code
+            ):  # Its contemporaries follow it too.
+                needed = tuple(r for r in needed if r.kind != "contemporaries")
             if (pattern.certified or pattern.verdict == "undecided") and pattern.name not in self.named:
-                self.named[pattern.name] = replace(entry, code=pattern.code, references=tuple(needed))
+                self.named[pattern.name] = replace(entry, code=pattern.code, references=needed)
         chances = {name: 1 / (1 + math.exp(EVEN_ODDS - max(e.gain, 0))) for name, e in self.named.items()}
         self.shares = {
             name: EVEN_SHARE / len(chances) + (1 - EVEN_SHARE) * chance / sum(chances.values())
@@ -156,7 +158,8 @@ class Shortlist:
         if not all(result.adds(self._min_lift, LEAST_Z) for result in results):
             return None, None
         met = self._simplifier.challenges(base, code, rest)
-        references = [Reference("baseline", rest.log_weights), Reference("contemporaries")]
+        references = [Reference("baseline", rest.log_weights)]
+        references += [Reference("contemporaries")] if self._sample.holds_new_items(code) else []
         references += [
             Reference("simpler", model.log_weights, rival.left_out) for rival, (model, _) in met.items()
         ]
@@ -167,9 +170,15 @@ class Shortlist:
         )
         gain = min(result.gain for result in (*results, *(result for _, result in met.values())))
         nearest = min(met, key=lambda rival: met[rival][1].z, default=None)
-        return Entry(code, scaled, over_ranker, gain), nearest.code if nearest and met[nearest][
-            1
-        ].z < SURE_Z else None
+        return Entry(code, scaled, gain), nearest.code if nearest and met[nearest][1].z < SURE_Z else None
+
+    def _sources(self, entry: Entry) -> list[str]:
+        """What it replaced, and what it was simplified from."""
+        found = self._ancestors(entry.stands_in_for or entry.code)
+        for code in found:
+            if code not in self._tried and (source := self._simplifier.sources.get(code)):
+                found += [earlier for earlier in self._ancestors(source) if earlier not in found]
+        return found
 
     def _ancestors(self, code: str) -> list[str]:
         """The rule, and all that it has replaced."""

@@ -1,5 +1,6 @@
-"""Makes the chosen rules few and general: families fold, idle parts go, and each story is told once."""
+"""Makes the chosen rules few and general: families fold, and idle parts go."""
 
+import math
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from statistics import median
@@ -9,13 +10,14 @@ import numpy as np
 from agent.engine.findings.choice import Assessment, ChoiceModel
 from agent.engine.findings.selection import Selection
 from agent.hypotheses.families import families
-from agent.hypotheses.grammar import UNSEEN
-from agent.hypotheses.reads import personal_columns, scope_of
-from agent.hypotheses.rivals import Rival, rivals_of, syntax_of
+from agent.hypotheses.reads import reads_user
+from agent.hypotheses.rivals import Rival, parts_of, rivals_of, syntax_of
 from sandbox import InvalidHypothesis
 
-OWN_SHARE = 0.5
-"""A rule tells its own story if it keeps this share of its log-weight beside any stronger rule."""
+MAX_PARTS = 3
+"""So many parts may be left out of a rule at once."""
+MAX_SIMPLER = 100
+GENERAL_WEIGHT = math.log(1.25)
 
 
 class Simplifier:
@@ -24,19 +26,39 @@ class Simplifier:
         self._known = {syntax_of(code): code for code in codes}
         self.origins: defaultdict[str, list[str]] = defaultdict(list)
         """The rules that each one has replaced."""
+        self.sources: dict[str, str] = {}
+        """The rule that each simplification was first made from."""
         self.idle: dict[str, str] = {}
         """The part that each simplified rule did not need."""
+
+    def rivals(self, code: str) -> list[Rival]:
+        return [Rival(rival.left_out, self._as_known(rival.code)) for rival in rivals_of(code)]
 
     def challenges(
         self, selection: Selection, code: str, rest: ChoiceModel
     ) -> dict[Rival, tuple[ChoiceModel, Assessment]]:
         """For each simplification: `rest` with it, and how the rule fares against that."""
-        rivals = [Rival(rival.left_out, self._as_known(rival.code)) for rival in rivals_of(code)]
+        rivals = self.rivals(code)
         selection.panel.covers([rival.code for rival in rivals])
         models = {
             r: selection.beside(rest, r.code) for r in rivals if self._is_condition(selection, code, r, rest)
         }
         return {rival: (model, selection.assess(code, model)) for rival, model in models.items()}
+
+    def generalise(self, selection: Selection, contenders: list[str]) -> None:
+        """Choose again, simplest first, or the fragments of a general rule would leave nothing for it."""
+        simpler, latest = dict[str, None](), selection.chosen
+        for _ in range(MAX_PARTS):
+            found = {rival.code: code for code in latest for rival in self.rivals(code)}
+            latest = [code for code in found if code not in simpler and reads_user(code)][:MAX_SIMPLER]
+            self.sources, simpler = found | self.sources, simpler | dict.fromkeys(latest)
+        parts = {code: parts_of(code) for code in (*selection.chosen, *simpler)}
+        parts |= {code: 0 for code in contenders if not parts_of(code)}
+        selection.model = selection.without(*selection.chosen)
+        for most in sorted(set(parts.values())):
+            selection.extend([code for code, count in parts.items() if count <= most])
+        selection.model.refit(passes=3)
+        self._prune(selection)
 
     def fold(self, selection: Selection, is_credible: Callable[[str], bool]) -> None:
         """A family shares one weight and one test, so a weak or doubtful rule must not ride along in it."""
@@ -66,7 +88,15 @@ class Simplifier:
                 )
                 self.origins[best.code].append(code)
                 self.idle[code], selection.model, code = best.left_out, met[best][0], best.code
-        selection.prune(selection.chosen)
+        self._prune(selection)
+
+    def _prune(self, selection: Selection) -> None:
+        """A general rule adds nothing to fragments that cover all of it. It stays if it kept a weight."""
+        weights = selection.model.log_weights
+        general = {
+            code for code in selection.chosen if code in self.sources and weights[code] > GENERAL_WEIGHT
+        }
+        selection.prune(selection.chosen, spared=general)
 
     def _as_known(self, code: str) -> str:
         """As it was first written."""
@@ -80,38 +110,9 @@ class Simplifier:
                 panel.task.evaluator.restrict_checked(rival.code, panel.parts[0])
             except InvalidHypothesis:
                 return False  # It only guards against a missing value.
-        if rival.left_out.strip("`") == UNSEEN.strip(" -") and not panel.baseline.few_repeats:
+        if rival.with_own_items and not panel.baseline.few_repeats:
             # The baseline weighs own items apart. If they are most of the hits, they hide the rule's lift.
             return (
                 selection.assess(rival.code, rest).added_lift ** 2 > selection.assess(code, rest).added_lift
             )
         return True
-
-
-def stories(selection: Selection, plain: ChoiceModel, codes: list[str]) -> dict[str, list[str]]:
-    """For the strongest rule of each story, its variants."""
-    told: dict[str, list[str]] = {}
-    for code in sorted(codes, key=lambda code: selection.cost(code) - selection.assess(code, plain).gain):
-        head = next((head for head in told if _is_variant(selection, code, [head, *told[head]])), None)
-        if head is None:
-            told[code] = []
-        else:
-            told[head].append(code)
-    return told
-
-
-def _is_variant(selection: Selection, code: str, story: list[str]) -> bool:
-    head, weights = story[0], selection.model.log_weights
-    scopes = scope_of(code), scope_of(head)
-    same_users = None in scopes or scopes[0] == scopes[1]
-    if (
-        same_users
-        and personal_columns(code) & personal_columns(head)
-        and weights[code] < sum(weights[c] for c in story)
-    ):
-        return True
-    related = set(story) & set(selection.overlapping(code)) or code in selection.overlapping(head)
-    return (
-        bool(related)
-        and weights[code] < OWN_SHARE * selection.assess(code, selection.without(code, *story)).log_odds
-    )

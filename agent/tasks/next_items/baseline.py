@@ -23,9 +23,12 @@ POPULARITY_EDGES = (0.05, 0.15, 0.3, 0.5, 0.7, 0.9)
 TREND_EDGES = (1e-9, 0.7, 1.5, 3, 6)
 COUNT_EDGES = (1, 2, 3, 5, 9, 17)
 AGE_EDGES = (1, 8 * DAY, 30 * DAY, 90 * DAY)
+ABSENCE_EDGES = (2 * DAY, 8 * DAY, 30 * DAY, 90 * DAY)
 LENGTH_EDGES = (10, 30, 100, 300)
 LOYALTY_EDGES = (0.01, 0.1, 0.2, 0.35, 0.5)
 """The share of a user's history that is repeats."""
+STAPLE_EDGES = (0.6, 0.85, 1.2, 1.7)
+"""How often an item's buyers have it, against the usual."""
 CLASSES = {
     "popularity": len(POPULARITY_EDGES) + 2,
     "trend": len(TREND_EDGES) + 1,
@@ -33,6 +36,8 @@ CLASSES = {
     "age": len(AGE_EDGES) + 1,
     "length": len(LENGTH_EDGES) + 1,
     "loyalty": len(LOYALTY_EDGES) + 1,
+    "absence": len(ABSENCE_EDGES) + 1,
+    "staple": len(STAPLE_EDGES) + 1,
 }
 
 
@@ -93,12 +98,15 @@ class Baseline:
             "trend": 1 + np.searchsorted(TREND_EDGES, recent / popularity),
         }
         if not self.few_repeats:
+            back = np.minimum.reduceat(units.outcomes.time, units.outcomes.offsets[:-1])
             ages = histories.now[own.user] - histories.time[own.latest]
             classes["count"] = np.searchsorted(COUNT_EDGES, own.counts, "right")[pair] * seen
             classes["age"] = (1 + np.searchsorted(AGE_EDGES, ages, "right"))[pair] * seen
             classes["length"] = (1 + np.searchsorted(LENGTH_EDGES, np.diff(histories.offsets)))[
                 :, None
             ] * seen
+            classes["absence"] = (1 + np.searchsorted(ABSENCE_EDGES, back - histories.now))[:, None] * seen
+            classes["staple"] = (1 + np.searchsorted(STAPLE_EDGES, self.catalogue.repeat_rates[items])) * seen
             classes["loyalty"] = (1 + np.searchsorted(LOYALTY_EDGES, own.repeat_shares))[:, None] * seen
         masks = {f"{name} {n}": of == n for name, of in classes.items() for n in range(1, CLASSES[name] + 1)}
         components = np.stack([popularity, recent, own.shares[pair] * seen])

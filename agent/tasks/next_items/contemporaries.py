@@ -5,17 +5,21 @@ import numpy as np
 from agent.data.arrays import owners
 from agent.data.hashing import mix
 from agent.hypotheses.evaluator import OpenUnits
+from agent.tasks.next_items.own_items import OwnItems
 from certifier.pools import Ints
 
 DRAWS = 32
 
 
-def contemporaries(opened: OpenUnits, units: OpenUnits) -> Ints:
-    """For each unit, the choices of opened users that are nearest in time to its own, padded with -1."""
+def contemporaries(opened: OpenUnits, units: OpenUnits, items: int) -> Ints:
+    """For each unit, the opened users' choices of new items that are nearest in time, padded with -1."""
     assert opened.ranks is not None and units.ranks is not None
     pool, user = opened.outcomes, owners(opened.outcomes.offsets)
     # Within a timestamp the order is random, and a basket counts as one choice.
     order = np.lexsort((mix(np.arange(len(user), dtype=np.uint64)), mix(user.astype(np.uint64)), pool.time))
+    order = order[~OwnItems(opened.histories, items).find(user, pool.item[:, None])[1][order, 0]]
+    if not len(order):
+        return np.full((len(units), DRAWS), -1)
     order = order[(np.diff(pool.time[order], prepend=0) != 0) | (np.diff(user[order], prepend=-1) != 0)]
     outcomes, slots = units.outcomes, np.arange(DRAWS)
     times = outcomes.time[outcomes.offsets[:-1, None] + slots % outcomes.sizes[:, None]]

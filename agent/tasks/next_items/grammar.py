@@ -16,6 +16,8 @@ MAX_LITERAL = 60
 MAX_COLUMNS = 24
 """Of each table; the fullest columns are kept."""
 MIN_SCOPE_SHARE = 0.005
+USUAL_NUMBER = 0.2
+"""If one number has this share of the choices, as the present year has, equality is worth trying."""
 FEW_NUMBERS = 12
 """A number column with at most this many values is treated as categories too."""
 
@@ -30,7 +32,9 @@ def build_grammar(profile: Profile, histories: Histories) -> Grammar:
     conditions += _history_conditions(histories)
     terms: list[Term] = []
     for column in items:
-        terms += _word_terms(column) if _is_prose(column, profile.items) else _personal_terms(column, users)
+        terms += (
+            _word_terms(column, items) if _is_prose(column, profile.items) else _personal_terms(column, users)
+        )
         terms += _constant_terms(column)
     terms += _behaviour_terms(profile.few_repeats)
     return Grammar(tuple(dict.fromkeys(conditions)), tuple(dict.fromkeys(terms)))
@@ -85,10 +89,14 @@ def _constant_terms(column: ColumnSummary) -> Iterator[Term]:
         yield Term(f'items.between("{name}", -1e99, {cut})', name, ("between", -1e99, cut))
 
 
-def _word_terms(column: ColumnSummary) -> Iterator[Term]:
+def _word_terms(column: ColumnSummary, item_columns: list[ColumnSummary]) -> Iterator[Term]:
     name = column.name
-    for end in ("[:1]", "[-1:]"):
-        yield Term(f'items.matching("{name}", (x.last.{name} or "").split(){end})', name)
+    numbers = {str(value) for other in item_columns if other.kind == "number" for value, _ in other.common}
+    for end, place in (("[:1]", 0), ("[-1:]", -1)):
+        # A title that ends in "(2013)" would pass off the year, which has its own column, as a word.
+        ends = [(re.findall(r"\w+", value) or [""])[place] for value, _ in column.common]
+        if 2 * sum(word in numbers for word in ends) <= len(ends):
+            yield Term(f'items.matching("{name}", (x.last.{name} or "").split(){end})', name)
     words = Counter(w for value, _ in column.common for w in re.findall(r"[^\W\d]{4,30}", value.lower()))
     for word, count in words.most_common(MAX_SCOPE_VALUES):
         if count > 1:
@@ -101,6 +109,8 @@ def _personal_terms(column: ColumnSummary, user_columns: list[ColumnSummary]) ->
     if values:
         for choice in (last, f'x.top("{name}")', f'x.top("{name}", 3)', f"[e.{name} for e in x.history]"):
             yield Term(f"items.where({name}={choice})", name)
+    elif column.common and column.common[0][1] > USUAL_NUMBER:
+        yield Term(f"items.where({name}={last})", name)
     for other in user_columns:
         if column.kind != "number" and 2 * len(values & {v for v, _ in other.common}) > len(other.common):
             yield Term(f"items.where({name}=x.user.{other.name})", name)

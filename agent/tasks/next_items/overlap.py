@@ -16,9 +16,12 @@ from certifier.verdict import NEGLIGIBLE_FLOOR
 PROBES = 1024
 PROBES_FROM_EACH_SET = 4
 SIZED_UNITS = 25
+OWN_EVENTS = 32
 
 
-def profile_sets(restrictions: Restrictions, units: Units, used_up: Restrictions | None) -> SetProfile:
+def profile_sets(
+    restrictions: Restrictions, units: Units, used_up: Restrictions | None, depleted: bool
+) -> SetProfile:
     catalogue, scope = restrictions.catalogue, np.flatnonzero(restrictions.in_scope)
     if not len(scope):
         return SetProfile(Shape(coverage=0))
@@ -30,6 +33,7 @@ def profile_sets(restrictions: Restrictions, units: Units, used_up: Restrictions
     if used_up is not None:
         seen = used_up.contains(sample, probes)
         profiles = np.where(seen, imputed(inside, seen), profiles)
+    if used_up is not None and depleted:
         chances = ~seen / _appeal_left(catalogue, units, sample)[:, None]
         weighted = profiles * (catalogue.appeal[probes] * stands_for)
         own, typical = (weighted * chances).sum() / len(sample), weighted.mean(axis=0)
@@ -48,6 +52,17 @@ def profile_sets(restrictions: Restrictions, units: Units, used_up: Restrictions
         empty_share=float((heads[:, 0] < 0).mean()),
     )
     return SetProfile(shape, floors=floors)
+
+
+def avoids_own_items(restrictions: Restrictions, units: Units) -> bool:
+    """Whether sets hold items of other units' histories, but never of their own."""
+    sample = np.flatnonzero(restrictions.in_scope)[: overlap.PROFILED_UNITS]
+    histories = units.histories
+    latest = np.maximum(histories.last[sample, None] - np.arange(OWN_EVENTS), histories.offsets[sample, None])
+    items = histories.item[latest]
+    return not restrictions.contains(sample, items).any() and bool(
+        restrictions.contains(sample, np.roll(items, 1, axis=0)).any()
+    )
 
 
 def _probes(catalogue: Catalogue, certain: Ints) -> tuple[Ints, Floats]:

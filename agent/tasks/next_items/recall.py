@@ -1,8 +1,8 @@
 """The score that the certifier bets on: the share of an outcome that a unit's set holds.
 
-Where people rarely repeat, a set says nothing about the unit's own history items: each counts as
-the share of in-scope units that include it, among those that have not seen it. "Popular minus
-seen" is then the constant that it really is.
+Where people rarely repeat, or a rule leaves own items out, a set says nothing about the unit's history
+items: each counts as the share of in-scope units that include it, among those that have not seen it.
+"Popular minus seen" is then the constant that it really is.
 """
 
 from collections.abc import Callable

@@ -13,8 +13,6 @@ HALF_LIVES = {"day": 1 / 7, "half week": 1 / 2, "fortnight": 2, "two months": 8,
 """In horizons. The names are those of a horizon of one week."""
 OWN_HALF_LIVES = ("fortnight", "two months", "ever")
 PRIOR_SALES = 0.25
-PRIOR_BUYERS = 5
-"""Imagined buyers of each item, who come back for it at the usual rate."""
 
 
 def end_of(times: Ints) -> int:
@@ -38,10 +36,6 @@ class ItemSignals:
         self.signals = {f"sales, {name}": np.log(sales + PRIOR_SALES) for name, sales in self.sales.items()}
         self.signals["buyers"] = np.log(catalogue.choosers + PRIOR_SALES)
         self.signals["time on sale"] = np.log(oldest + 0.5)
-        usual = len(item) / catalogue.choosers.sum()
-        self.repeats = np.log(
-            (self.sales["ever"] + PRIOR_BUYERS * usual) / (catalogue.choosers + PRIOR_BUYERS)
-        )
         self.bestsellers = {
             name: np.argsort(-sales - catalogue.listed, kind="stable") for name, sales in self.sales.items()
         }
@@ -108,7 +102,7 @@ class UserSignals:
             ", just chosen": 0.5 ** (2 * age),
             ", visits since": np.log1p(own.steps_back[own.latest]),
             ", latest visits": np.log(own.sums(0.8**own.steps_back) + 0.05),
-            ", bought again by others": self._items.repeats[own.item],
+            ", bought again by others": np.log(self._items.catalogue.repeat_rates[own.item]),
             " by loyalty": own.repeat_shares[own.user],
             " by visits": visits,
             ", count by visits": count * visits,

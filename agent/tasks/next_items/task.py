@@ -14,7 +14,7 @@ from agent.hypotheses.restrictions import Restrictions
 from agent.tasks.base import SetProfile
 from agent.tasks.next_items.baseline import Baseline
 from agent.tasks.next_items.grammar import build_grammar
-from agent.tasks.next_items.overlap import profile_sets
+from agent.tasks.next_items.overlap import avoids_own_items, profile_sets
 from agent.tasks.next_items.recall import Recall
 from agent.tasks.next_items.segments import segments
 from agent.tasks.next_items.witnesses import Witnesses
@@ -59,10 +59,11 @@ class NextItems:
         self.day_turn = self._witnesses.day_turn if self._witnesses else 0
 
     def batch(self, restrictions: Restrictions, units: OpenUnits) -> Batch:
-        return Recall(restrictions, units, self._used_up(units), self.day_turn).batch
+        return Recall(restrictions, units, self._used_up(restrictions, units), self.day_turn).batch
 
     def profile_sets(self, restrictions: Restrictions, units: Units, code: str) -> SetProfile:
-        profile, scope = profile_sets(restrictions, units, self._used_up(units)), restrictions.in_scope
+        used_up, scope = self._used_up(restrictions, units), restrictions.in_scope
+        profile = profile_sets(restrictions, units, used_up, self.profile.few_repeats)
         if not scope.any():
             return profile
         constant = claim_for(profile.shape.diversity) == "glocal"
@@ -76,7 +77,7 @@ class NextItems:
     def segments(self, histories: Histories) -> Mask:
         return segments(self.grammar.conditions, histories, self.evaluator.catalogue)
 
-    def _used_up(self, units: Units) -> Restrictions | None:
-        """Each unit's own items, in a log where people rarely choose one again."""
+    def _used_up(self, restrictions: Restrictions, units: Units) -> Restrictions | None:
+        """Each unit's own items, if people rarely choose one again or the sets leave them out on purpose."""
         own = Restrictions.own_items(self.evaluator.catalogue, units.histories)
-        return own if self.profile.few_repeats else None
+        return own if self.profile.few_repeats or avoids_own_items(restrictions, units) else None
