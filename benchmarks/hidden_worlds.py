@@ -48,7 +48,8 @@ class HiddenWorld:
     outcome: np.ndarray
 
 
-def hidden_world(seed: int, users: int = 20_000) -> HiddenWorld:
+def hidden_world(seed: int, users: int = 20_000, fashions: float = 0) -> HiddenWorld:
+    """With `fashions`, the log-chance of each category also swings by so much, every few weeks."""
     rng = np.random.default_rng(seed)
     items, people = _items(rng), _users(rng, users)
     popularity = rng.permutation(1 / np.arange(1, ITEMS + 1) ** 0.7)
@@ -57,6 +58,8 @@ def hidden_world(seed: int, users: int = 20_000) -> HiddenWorld:
     # Drift: each item waxes and wanes on a schedule of its own.
     phase = rng.uniform(0, 2 * np.pi, ITEMS)
     log_chance = (np.log(popularity) + 0.5 * np.sin(day[:, None] / 90 + phase)).astype(np.float32)
+    category = pd.factorize(items.category)[0]
+    log_chance += (fashions * np.sin(day[:, None] / 4 + phase[category])).astype(np.float32)
     # A taste shapes the history, so that favourites exist. It reaches the outcome through rules only.
     taste = sum(2 * _same(items[c], rng.integers(ITEMS, size=users)) for c in ("category", "brand"))
     history = rng.permuted(_draw(rng, log_chance + taste, HISTORY), axis=1)

@@ -105,6 +105,7 @@ def certify_findings(
     alpha: float = 0.05,
     *,
     shares: Mapping[str, float] | None = None,
+    stand_ins: Mapping[str, str] | None = None,
     barred: Collection[str] = (),
 ) -> dict[str, Finding]:
     """Certify the rules that beat every one of their references, at a false discovery rate of `alpha`.
@@ -115,6 +116,7 @@ def certify_findings(
         rules: By name, the rule's `surplus` against each reference.
         alpha: The false discovery rate.
         shares: By name, in any unit: how `alpha` is divided. By default, evenly.
+        stand_ins: For a rule that is wanted only if another fails, the name of that other.
         barred: Rules that count as having no evidence. They may be picked after seeing the units.
 
     Returns:
@@ -124,6 +126,7 @@ def certify_findings(
         ValueError: If a rule has no reference or no positive share, or `alpha` is not between 0 and 1.
     """
     shares = dict.fromkeys(rules, 1.0) if shares is None else shares
+    stand_ins = stand_ins or {}
     if not 0 < alpha < 1:
         raise ValueError(f"alpha must lie between 0 and 1, not {alpha}")
     if lacking := [
@@ -143,14 +146,16 @@ def certify_findings(
         return {names[place] for place in fdr.discoveries(weighted, len(rules), alpha)}
 
     for start, stop in pairwise(np.linspace(0, 1, STEPS + 1)):
-        # Aiming at one discovery fewer than there are leaves room for a rule that is barred.
-        discoveries = max(len(passing(())), 1)
+        # A rule would be one more discovery. Not counting it leaves room for one that is barred.
+        discoveries = max(len(passing(stand_ins)), 1)
         for name, tests in rules.items():
             target = max(-math.log(alpha * discoveries) - log_shares[name], -math.log(alpha))
             wealths[name] = [
                 _bet(w, test, start, stop, target) for w, test in zip(wealths[name], tests, strict=True)
             ]
-    certified = passing(barred)
+    # Taking evidence away never harms the guarantee, whatever decides it.
+    first = passing({*barred, *stand_ins})
+    certified = passing({*barred, *(name if rule in first else rule for name, rule in stand_ins.items())})
     return {
         name: Finding(name in certified, tuple(w.log_e for w in wealths[name]), tuple(t.lift for t in tests))
         for name, tests in rules.items()

@@ -38,7 +38,12 @@ class Screen:
     def consider(self, proposals: list[Proposal], round: int) -> Iterator[Considered]:
         """Each proposal's event, with its trial if it is to be registered."""
         problems = {proposal.code: self._checks.problem(proposal.code) for proposal in proposals}
-        fresh = [c for c, problem in problems.items() if not problem and syntax_of(c) not in self._first_with]
+        derived = {proposal.code for proposal in proposals if proposal.derived_from}
+        fresh = [
+            code
+            for code, problem in problems.items()
+            if not problem and (code in derived or syntax_of(code) not in self._first_with)
+        ]
         calls = [(self._task, code, self._units, self._wider) for code in fresh]
         results = dict(zip(fresh, self._executor.map(work.examine, calls), strict=True))
         for proposal in proposals:
@@ -47,6 +52,9 @@ class Screen:
             event = partial(Screened, round=round, proposal=named, code_digest=digest)
             if isinstance(result := problems[code] or results.get(code), str | InvalidHypothesis):
                 standing = Standing(verdict="invalid", why=Reason("invalid", detail=str(result)))
+            elif result and code in derived:  # It is no duplicate even if it behaves alike: it is simpler.
+                yield self._decide(name, replace(result, behaviour=None), event)
+                continue
             elif (first := self._first_with.setdefault(syntax_of(code), name)) != name or not result:
                 standing = Standing(verdict="duplicate", why=Reason("same_code", {"other": first}))
             else:

@@ -1,11 +1,13 @@
 """Rules that differ only in a value are a family, and fold into one rule."""
 
 import ast
+import copy
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from agent.hypotheses.grammar import code_of, returned_by
+from sandbox.syntax import parse
 
 FAMILY = 3
 """Fewer rules than this may share a scope or a set by accident."""
@@ -24,12 +26,12 @@ class Case:
     @property
     def general_items(self) -> str | None:
         """Its set with the subject in the place of the value, if it names that value."""
-        twin = ast.parse(ast.unparse(self.items), mode="eval")
+        twin = copy.deepcopy(self.items)
         named = [
             k for k in ast.walk(twin) if isinstance(k, ast.keyword) and ast.unparse(k.value) == self.value
         ]
         for keyword in named:
-            keyword.value = ast.parse(self.subject, mode="eval").body
+            keyword.value = ast.Name(self.subject)
         return ast.unparse(twin) if named else None
 
 
@@ -64,4 +66,4 @@ def families(codes: Iterable[str]) -> Iterator[tuple[str, list[str]]]:
             sets = (" | ".join(f"({ast.unparse(c.items)})" for c in cases if c.value == v) for v in values)
             items = "{" + ", ".join(f"{v}: {s}" for v, s in zip(values, sets, strict=True)) + f"}}[{subject}]"
         scope = "True" if cases[0].among_tags else f"{subject} in [{', '.join(values)}]"
-        yield code_of(scope, ast.unparse(ast.parse(items))), [case.code for case in cases]
+        yield code_of(scope, ast.unparse(parse(items))), [case.code for case in cases]

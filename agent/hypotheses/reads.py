@@ -16,15 +16,13 @@ def reads_time(code: str) -> bool:
 def reads_only_date(code: str) -> bool:
     """Whether all users of one moment get the same set."""
     tree = parse(code)
-    dated = [n for n in ast.walk(tree) if isinstance(n, ast.Attribute) and n.attr == "now"]
-    dates = sum(isinstance(node.value, ast.Name) and node.value.id in _users(tree) for node in dated)
-    uses = sum(isinstance(node, ast.Name) and node.id in _users(tree) for node in ast.walk(tree))
-    return 0 < dates == uses
+    dated = {node.value for node in ast.walk(tree) if isinstance(node, ast.Attribute) and node.attr == "now"}
+    uses = _uses_of_user(tree)
+    return bool(uses) and uses <= dated
 
 
 def reads_user(code: str) -> bool:
-    tree = parse(code)
-    return any(isinstance(node, ast.Name) and node.id in _users(tree) for node in ast.walk(tree))
+    return bool(_uses_of_user(parse(code)))
 
 
 def reads_cooccurrence(code: str) -> bool:
@@ -65,14 +63,12 @@ def _attributes(tree: ast.Module) -> set[str]:
     return {node.attr for node in ast.walk(tree) if isinstance(node, ast.Attribute)}
 
 
-def _users(tree: ast.Module) -> set[str]:
-    """What `apply` and `in_scope` call their argument."""
+def _uses_of_user(tree: ast.Module) -> set[ast.Name]:
+    """Of the argument of `apply` and `in_scope`. Syntax too new for this Python may hide one."""
     entries = [n for n in tree.body if isinstance(n, ast.FunctionDef) and n.name in ("apply", "in_scope")]
+    names = {node.arg for entry in entries for node in ast.walk(entry.args) if isinstance(node, ast.arg)}
     return {
-        argument.arg
-        for entry in entries
-        for argument in ast.walk(entry.args)
-        if isinstance(argument, ast.arg)
+        n for n in ast.walk(tree) if isinstance(n, ast.Name) and (n.id in names or not n.id.isidentifier())
     }
 
 

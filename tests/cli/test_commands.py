@@ -78,7 +78,8 @@ def test_discover_shows_progress_then_a_table_and_where_the_run_is(nxn, small, t
     assert result.returncode == 0
     assert all(word in result.stderr for word in ("Round 3/3", " left", "proposed", "verdict"))
     assert all(
-        word in result.stdout for word in (run.findings[0].name, "personal rule", folder.name, run.seal)
+        word in result.stdout
+        for word in (run.findings[0].name, "personal", "everyone knows", folder.name, run.seal)
     )
     assert (folder / "report.html").exists()
     assert "cannot change" in nxn("discover", "--resume", folder, "--rounds", 4).stderr

@@ -5,6 +5,8 @@ import pandas as pd
 import pytest
 
 import agent
+from benchmarks.validity_worlds import rule
+from tests.support.runs import proposed
 
 USERS, ITEMS, GENRES = 3000, 400, 8
 SAME_GENRE = "def apply(x):\n    return items.where(genre=x.last.genre)\n"
@@ -42,9 +44,9 @@ def log():
     return events, items, pd.DataFrame({"user_id": range(USERS), "tier": tier})
 
 
-def certify(log, folder, **hypotheses):
-    run = agent.run(*log, hypotheses=hypotheses, out=folder, quiet=True, report=False)
-    assert len(run.certified) == len(hypotheses)
+def certify(log, folder, options=None, **hypotheses):
+    run = agent.run(*log, hypotheses=hypotheses, out=folder, quiet=True, report=False, **options or {})
+    assert all(pattern.certified for pattern in proposed(run))
     return run, {pattern.name: pattern for pattern in run.patterns}
 
 
@@ -57,30 +59,43 @@ def test_true_certificates_with_false_stories_restate(log, tmp_path):
         same_genre=SAME_GENRE,
         gold_to_red=GOLD_TO_RED,
     )
-    assert {name: pattern.restates for name, pattern in patterns.items()} == {
-        "even_minute": "same_genre",
-        "tuesday": "baseline",
-        "same_genre": None,
-        "gold_to_red": None,
+    assert {name: (pattern.restates, pattern.kind) for name, pattern in patterns.items()} == {
+        "even_minute": ("same_genre", None),
+        "tuesday": ("baseline", None),
+        "same_genre": (None, "personal"),
+        "gold_to_red": (None, "segment"),
     }
     assert patterns["tuesday"].lift > 3
     assert patterns["tuesday"].added_lift == pytest.approx(1, abs=0.15)
     assert patterns["same_genre"].added_lift > 1.5
-    weights = run.finished.weights.findings
-    assert np.exp([weights["same_genre"], weights["gold_to_red"]]) == pytest.approx([2.5, 3], rel=0.2)
-    assert run.finished.worth.ndcg_gain.low > 0
+    assert all(finding.log_e_added > np.log(20) and finding.new_to_ranker for finding in run.findings)
+    assert not patterns["gold_to_red"].exclusive
+    again = run.finished.known["buying again"]
+    assert again.share > 3 * again.comparison
 
 
-def test_a_placebo_scope_loses_to_its_own_simplification(log, tmp_path):
+def test_a_placebo_scope_gives_way_to_its_simplification_which_is_certified_itself(log, tmp_path):
     run, patterns = certify(log, tmp_path, even_minute=EVEN_MINUTE)
-    assert patterns["even_minute"].restates == "even_minute without its scope"
-    assert not run.findings
+    [finding] = run.findings
+    assert (finding.code, finding.derived_from) == (SAME_GENRE, ("even_minute",))
+    assert patterns["even_minute"].restates == finding.name
+    *_, registered, shortlisted, reserve, _, _ = run.events
+    assert registered.proposal.name in shortlisted.shares and finding.name in reserve.bettors
 
 
 def test_a_broad_rule_restates_the_sharp_one_behind_it(log, tmp_path):
     broad = GOLD_TO_RED.replace("'red'", "['red', 'blue']")
     _, patterns = certify(log, tmp_path, broad=broad, sharp=GOLD_TO_RED)
     assert (patterns["broad"].restates, patterns["sharp"].restates) == ("sharp", None)
+
+
+def test_a_rule_for_each_value_folds_into_one(log, tmp_path):
+    family = {f"g{n}": rule(f"items.where(genre='g{n}')", f"x.last.genre == 'g{n}'") for n in range(7)}
+    run, patterns = certify(log, tmp_path, **family)
+    [finding] = run.findings
+    assert finding.claim == "Users next choose items with the same genre as their last item."
+    assert set(finding.derived_from) == set(family)
+    assert {patterns[name].restates for name in family} == {finding.name}
 
 
 def test_search_follows_the_leads_to_both_rules_and_reports_nothing_else(log, tmp_path):

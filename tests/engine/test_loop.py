@@ -17,7 +17,7 @@ from tests.support.endpoint import (
     error,
     flaky,
 )
-from tests.support.runs import SAME_KIND, as_flags, by_round, of_size, patterns_of, round_of
+from tests.support.runs import SAME_KIND, as_flags, by_round, of_size, patterns_of, proposed, round_of
 
 KEY = "sk-test-4f9c1e7b2a6d"
 
@@ -70,7 +70,7 @@ def test_raising_on_over_one_percent_of_users_is_invalid(discover, banked):
         return f"def in_scope(x):\n    return 1 / (int(x.last.note[4:]) % {share}) > 0\n{SAME_KIND}"
 
     with ScriptedEndpoint([answer(("often", raising(25)), ("rarely", raising(250)))]) as endpoint:
-        often, rarely = discover(endpoint, banked).patterns
+        often, rarely = proposed(discover(endpoint, banked))
     assert often.verdict == "invalid" and "ZeroDivisionError" in often.reason
     assert rarely.verdict == "unit-specific" and 0 < rarely.raised_share <= 0.01
 
@@ -89,7 +89,7 @@ def test_twenty_rounds_with_faulty_answers_lose_no_hypothesis(discover):
     with ScriptedEndpoint(flaky(by_round, 0.3)) as endpoint:
         run = discover(endpoint, rounds=20, per_round=2)
     assert len(endpoint.requests) > 23
-    assert [pattern.code for pattern in run.patterns] == [of_size(n) for n in range(2, 42)]
+    assert [pattern.code for pattern in proposed(run)] == [of_size(n) for n in range(2, 42)]
     assert run.finished
 
 
@@ -167,7 +167,7 @@ def test_a_model_that_gives_nothing_stops_the_run_early_and_a_resume_asks_anew(d
             agent.replay_run(tmp_path / "run")
         endpoint.script = by_round
         run = agent.resume_run(tmp_path / "run", report=False)
-    assert run.finished and len(run.patterns) == 8
+    assert run.finished and len(proposed(run)) == 8
     assert agent.replay_run(run.path).seal == run.seal
 
 
@@ -186,7 +186,7 @@ def test_a_barren_run_takes_another_model_and_still_counts_its_tokens(discover, 
 def test_a_round_that_is_refused_in_every_form_is_skipped(discover):
     with ScriptedEndpoint(lambda r: FILTERED["openai"] if round_of(r) == 1 else by_round(r)) as endpoint:
         run = discover(endpoint, rounds=2)
-    assert [pattern.name for pattern in run.patterns] == ["a2", "b2"]
+    assert [pattern.name for pattern in proposed(run)] == ["a2", "b2"]
     assert [e.reply.refused for e in run.events if e.event == "replied"] == [True, False]
     assert not any(received.is_repair for received in endpoint.requests)
     assert agent.replay_run(run.path).seal == run.seal
@@ -259,5 +259,5 @@ def test_a_real_model_proposes_valid_rules_and_a_key_alone_selects_no_endpoint(s
         run = agent.run(**small, proposer="embedded", model=model, rounds=1, out=tmp_path, report=False)
     assert not endpoint.requests
     assert run.tokens > 0
-    assert [pattern.verdict != "invalid" for pattern in run.patterns] == [True, True]
+    assert [pattern.verdict != "invalid" for pattern in proposed(run)] == [True, True]
     assert agent.replay_run(tmp_path).seal == run.seal

@@ -9,7 +9,7 @@ from agent.engine.options import RunOptions
 from agent.engine.vault import Vault
 from agent.hypotheses.rivals import rivals_of
 from sandbox import Interpreter
-from tests.support.runs import SAME_KIND, drinks, saved
+from tests.support.runs import SAME_KIND, drinks, proposed, saved
 
 TAGGED = {
     "x.last.tags == 'tea'": "'tea' in (x.last.tags or ())",
@@ -31,7 +31,7 @@ NEWER = {
 
 
 def patterns(data, folder, hypotheses):
-    return agent.run(**data, hypotheses=hypotheses, out=folder, quiet=True, report=False).patterns
+    return proposed(agent.run(**data, hypotheses=hypotheses, out=folder, quiet=True, report=False))
 
 
 def test_a_multi_valued_cell_compared_with_one_value_is_invalid(tmp_path):

@@ -11,7 +11,7 @@ import pytest
 import agent
 from agent.log.events import Started
 from agent.log.upgrade import upgrade
-from tests.support.runs import patterns_of
+from tests.support.runs import patterns_of, proposed
 
 FORMAT_1 = Path(__file__).parent / "format1"
 
@@ -83,7 +83,7 @@ def test_a_stopped_run_finishes_on_the_users_that_it_had_left_sealed(stopped):
     opened = [event for event in before.events if event.event == "opening"]
     sealed = before.started.users - before.started.schedule.open - sum(event.users for event in opened)
     run = agent.resume_run(stopped, quiet=True)
-    assert run.finished and len(run.findings) == 5 and len(run.patterns) == 8
+    assert run.finished and len(run.findings) == 5 and len(proposed(run)) == 8
     assert (stopped / "run.jsonl").read_bytes().startswith(log)
     assert [p.code for p in run.patterns[:5]] == [p.code for p in before.patterns]
     later = [event for event in run.events if event.event == "opening"]

@@ -9,6 +9,7 @@ import agent
 from agent import UserError
 from agent.data.shop import planted_shop
 from tests.support.planted import HYPOTHESES, REAL
+from tests.support.runs import proposed
 
 
 @pytest.fixture(scope="module")
@@ -48,10 +49,14 @@ def test_findings_apply_to_a_newer_log(finished, newer):
     assert features.whole_set["bob"].tolist() == [False] * 10
     ranked = applied.recommendations().set_index("user_id")
     assert set(ranked[ranked.patterns == "../=cases"].item_id["ann"]) == cases
-    assert set(ranked.patterns["cy"]) == {""}
+    # A season goes by the date of ranking, however long ago a user was last seen.
+    assert set(ranked.patterns["cy"]) == {"+holiday"}
+    spring = agent.apply_run(finished, events, users="", at="2026-05-01", quiet=True).recommendations()
+    assert set(spring.user_id) == {"ann", "cy"} and set(spring.patterns[spring.user_id == "cy"]) == {""}
 
 
-def test_csv_cells_are_no_formulas_and_parquet_is_exact(applied, tmp_path):
+def test_csv_cells_are_no_formulas_and_parquet_is_exact(finished, tmp_path):
+    applied = agent.apply_run(finished, at="2025-12-31", quiet=True)
     applied.write("recommendations", tmp_path / "top.csv", 3)
     applied.write("recommendations", tmp_path / "top.parquet", 3)
     frame = applied.recommendations(3)
@@ -83,7 +88,7 @@ def test_hypothesis_files_are_safe_and_certify_on_new_users(applied, tmp_path):
     again = agent.run(
         *planted_shop(5, 2000), hypotheses=files, out=tmp_path / "run", quiet=True, report=False
     )
-    assert len(again.certified) == 2
+    assert [pattern.certified for pattern in proposed(again)] == [True, True]
     files[0].write_text("# edited")
     with pytest.raises(UserError, match="holds something else"):
         applied.hypothesis_files(tmp_path / "found")

@@ -31,8 +31,8 @@ def test_markup_is_shown_as_text(finished, show, markup):
     card = page.locator("article", has_text="../=cases")
     assert markup in card.locator("h3").inner_text()
     assert "the model's wording" in card.locator("h3").inner_text()
-    assert markup in card.locator("pre").inner_text()
-    assert "<b>bold</b>" in card.locator("table").inner_text()
+    assert markup in card.locator("pre").first.inner_text()
+    assert "<b>bold</b>" in card.locator("table").first.inner_text()
     assert page.locator("script, img, td b").count() == 0
 
 
@@ -40,7 +40,8 @@ def test_it_tells_the_whole_run_and_names_no_user(finished, show):
     page = show(finished.path / "report.html")
     assert page.inner_text("h1").startswith("2 findings")
     assert f"{finished.finished.worth.ndcg.value:.3f}" in page.inner_text(".tiles")
-    assert page.locator("article .heat").count() == page.locator(".charts svg").count() == 2
+    assert page.locator("article > .particulars .heat").count() == page.locator(".charts svg").count() == 2
+    assert "Recent bestsellers" in page.inner_text("#worth") and "Buying again" in page.inner_text("#known")
     text = page.text_content("main")
     assert all(pattern.reason in text for pattern in finished.patterns)
     assert finished.events[1].requests[0].messages[-1].content.strip() in text

@@ -93,5 +93,10 @@ def rechain(folder, events):
     (folder / "run.jsonl").write_bytes(b"\n".join(lines) + b"\n")
 
 
+def proposed(run):
+    """The patterns, without the simpler and more general rules that the run made from them."""
+    return [pattern for pattern in run.patterns if not pattern.derived_from]
+
+
 def patterns_of(folder):
     return (folder / "patterns.json").read_bytes()

@@ -1,5 +1,7 @@
 """Tests the shortlist on the reserve, and says of each other certificate why it is no finding."""
 
+import math
+
 import numpy as np
 
 from agent.data.arrays import owners
@@ -51,13 +53,14 @@ class Conclusion:
 
     def novelty(self, opened: OpenUnits) -> dict[str, Novelty]:
         """Of each certificate, and of each of the user's own hypotheses that could be run."""
+        # These figures only describe, so their references are fitted again, on the users that they are about.
         panel, min_lift = self._sample.panel, self._settings.min_lift
         names = {self._patterns[name].code: name for name in self.findings}
         start = next((entry.references[0].log_weights for entry in self._shortlist.named.values()), {})
         plain = fitted(panel, [], start, 2)
         found = Selection(panel, fitted(panel, list(names), start, 3) if names else plain)
-        factors = self._sample.ranker_factors(self._shortlist.ranker)
-        ranked = Selection(panel, fitted(panel, list(names), found.model.log_weights, 2, factors))
+        factors = self._sample.ranker_factors(self._sample.fit_ranker())
+        ranked = Selection(panel, fitted(panel, list(names), found.model.log_weights, 3, factors))
         own = self._settings.proposer == "files"
         others = [p for p in self._patterns.values() if p.name not in self.findings]
         others = [p for p in others if p.certified or (own and p.verdict not in ("invalid", "duplicate"))]
@@ -85,25 +88,14 @@ class Conclusion:
             for name, (first, *_) in tests.items()
             if not self._patterns[name].certified or (first.lift.estimate or 0) < settings.min_lift
         }
-        verdicts = certify_findings(tests, settings.alpha, shares=shortlist.shares, barred=barred)
-        # A stand-in is needed only if its rule fails. Taking evidence away never harms the guarantee.
-        passed = {
-            code for code, name in shortlist.names.items() if name in verdicts and verdicts[name].certified
-        }
-        needless = {
-            n for n, e in shortlist.named.items() if e.stands_in_for in passed and verdicts[n].certified
-        }
-        if needless:
-            return certify_findings(tests, settings.alpha, shares=shortlist.shares, barred=barred | needless)
-        return verdicts
+        shares, stand_ins = shortlist.shares, shortlist.stand_ins
+        return certify_findings(tests, settings.alpha, shares=shares, stand_ins=stand_ins, barred=barred)
 
     def _finding(self, name: str, added: Lift, over_ranker: Lift, opened: OpenUnits) -> Novelty:
         entry, pattern = self._shortlist.named[name], self._patterns[name]
-        new = None
-        if over_ranker.estimate is not None and over_ranker.estimate < self._settings.min_lift:
-            new = False
-        elif over_ranker.interval[0] > 1:
-            new = True
+        least, (low, high) = self._settings.min_lift, over_ranker.interval
+        explains = (over_ranker.estimate or math.inf) < least or high**2 < (added.estimate or 1)
+        new = True if low >= least else False if explains else None
         notes = [Reason({True: "new_to_ranker", False: "explains_ranker", None: "unsure_of_ranker"}[new])]
         others = (
             self._only_chosen_in_scope(entry.code, opened)
@@ -128,7 +120,7 @@ class Conclusion:
             return novelty_of(at_the_time, BASELINE, Reason("by_time"))
         if not (entry := self._shortlist.named.get(pattern.name)):
             return novelty_of(added, UNPROVEN, self._shortlist.why_absent(pattern.code))
-        if (head := self._shortlist.names.get(entry.stands_in_for or "")) in self.findings:
+        if (head := self._shortlist.stand_ins.get(pattern.name)) in self.findings:
             return novelty_of(added, UNPROVEN, Reason("variant", {"other": str(head)}))
         weakest = entry.references[int(np.argmin(self._verdicts[pattern.name].log_e))]
         figures: dict[str, int | float | str] = {"min_lift": min_lift, "part": weakest.left_out}

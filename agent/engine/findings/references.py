@@ -22,7 +22,7 @@ FAVOURED_ITEMS = 8
 """Of each rule's set, and of the ranker's list."""
 IN_FASHION = 1.5
 RANKER_ROWS = 8000
-RANKER_PRECISION = 1.0
+RANKER_PRECISION = 0.25
 
 
 @dataclass(frozen=True)
@@ -78,9 +78,9 @@ class Sample:
                 self._task.evaluator.keep(code, self.units, sets)
         return self._sets[code]
 
-    def fit_ranker(self, plain: ChoiceModel) -> Floats:
-        """A weight for each of the ranker's signals, on top of the calibrated baseline."""
-        chosen, weights = self.panel.chosen, plain.weights
+    def fit_ranker(self) -> Floats:
+        """A weight for each of the ranker's signals, on top of the baseline."""
+        chosen, weights = self.panel.chosen, self.panel.weights
         place, user = np.nonzero((weights[:, :chosen] > 0).T & self._covered)
         place, user = place[:RANKER_ROWS], user[:RANKER_ROWS, None]
         draws = np.arange(chosen, min(weights.shape[1], chosen + 96))

@@ -24,6 +24,7 @@ SURE_Z = 5.0
 UNCERTIFIED = 2.0
 """A rule with no certificate yet must gain this much more log-likelihood to take the place of one with."""
 EVEN_SHARE = 0.2
+STAND_IN_SHARE = 0.1
 EVEN_ODDS = 8.0
 """The gain at which a rule is as likely as not to be true. A miner finds rules that gain this by chance."""
 
@@ -52,9 +53,7 @@ class Shortlist:
         self._min_lift = min_lift = settings.min_lift
         # With few users open, a rule that the reserve could certify shows only faintly.
         min_z = max(MIN_Z * min(math.sqrt(len(opened) / sealed), 1), LEAST_Z)
-        self._tried = tried = [
-            pattern.code for pattern in patterns if pattern.verdict not in ("invalid", "duplicate")
-        ]
+        tried = [pattern.code for pattern in patterns if pattern.verdict not in ("invalid", "duplicate")]
         self._simplifier = simplifier = Simplifier(tried, min_lift, min_z)
         hopeful = [p for p in patterns if is_hopeful(p, min_lift) and not is_plain_cooccurrence(p.code)]
         handicaps = {pattern.code: UNCERTIFIED for pattern in hopeful if not pattern.certified}
@@ -70,7 +69,7 @@ class Shortlist:
         self.favoured = first.chosen
         self._sample = sample = Sample(panel, opened, opened, self.favoured, scores)
         plain = fitted(sample.panel, [], plain.log_weights, 1)
-        self.ranker = sample.fit_ranker(plain)
+        self.ranker = sample.fit_ranker()
 
         # Co-occurrence is judged against the ranker, and last, lest it hide the rules that explain it.
         model = fitted(
@@ -92,8 +91,12 @@ class Shortlist:
         """The entries that no proposer wrote, which must be registered like any other."""
         by_code = _by_code(patterns)
         proposals = []
-        for entry in (entry for entry in self.entries if entry.code not in by_code):
-            sources = [by_code[code] for code in self._sources(entry) if code in by_code]
+        for entry in {entry.code: entry for entry in self.entries if entry.code not in by_code}.values():
+            sources = [
+                by_code[code]
+                for code in self._ancestors(entry.stands_in_for or entry.code)
+                if code in by_code
+            ]
             name, claim, source = name_of(entry.code), claim_of(entry.code), sources[0]
             if claim == OPAQUE:
                 name, claim = f"{source.name}_simplified", f"A simpler form of {source.name}: see the code."
@@ -105,23 +108,23 @@ class Shortlist:
 
     def close(self, patterns: list[Pattern]) -> Shortlisted:
         """Keep the entries that can still earn a certificate, and share α out by their promise."""
-        by_code, by_name = _by_code(patterns), {pattern.name: pattern for pattern in patterns}
+        by_code = _by_code(patterns)
         self.named: dict[str, Entry] = {}
         self.names: dict[str, str] = {}
         """The name under which each entry's code is registered."""
         for entry in self.entries:
             pattern = by_code[entry.code]
-            if pattern.verdict == "duplicate":
-                pattern = by_name[str(pattern.why.figures["other"])]
             self.names[entry.code] = pattern.name
             needed = entry.references
             if pattern.season and not self._sample.follows_trend(
                 entry.code
             ):  # Its contemporaries follow it too.
                 needed = tuple(r for r in needed if r.kind != "contemporaries")
-            if (pattern.certified or pattern.verdict == "undecided") and pattern.name not in self.named:
-                self.named[pattern.name] = replace(entry, code=pattern.code, references=needed)
+            if pattern.certified or pattern.verdict == "undecided":
+                self.named[pattern.name] = replace(entry, references=needed)
+        self.stand_ins = {n: self.names[e.stands_in_for] for n, e in self.named.items() if e.stands_in_for}
         chances = {name: 1 / (1 + math.exp(EVEN_ODDS - max(e.gain, 0))) for name, e in self.named.items()}
+        chances |= {name: chances[name] * STAND_IN_SHARE for name in self.stand_ins}
         self.shares = {
             name: EVEN_SHARE / len(chances) + (1 - EVEN_SHARE) * chance / sum(chances.values())
             for name, chance in chances.items()
@@ -132,10 +135,10 @@ class Shortlist:
     def why_absent(self, code: str) -> Reason:
         for head, variants in self.stories.items():
             name = self.names.get(head)
-            if name and code in self._ancestors(head):
-                return Reason("replaced", {"other": name})
             if name and any(code in self._ancestors(variant) for variant in variants):
                 return Reason("variant", {"other": name})
+            if name and code in self._ancestors(head)[1:]:
+                return Reason("replaced", {"other": name})
         if part := self._simplifier.idle.get(code):
             return Reason("idle_part", {"part": part})
         return Reason("cooccurrence" if is_plain_cooccurrence(code) else "not_shortlisted")
@@ -172,19 +175,11 @@ class Shortlist:
         nearest = min(met, key=lambda rival: met[rival][1].z, default=None)
         return Entry(code, scaled, gain), nearest.code if nearest and met[nearest][1].z < SURE_Z else None
 
-    def _sources(self, entry: Entry) -> list[str]:
-        """What it replaced, and what it was simplified from."""
-        found = self._ancestors(entry.stands_in_for or entry.code)
-        for code in found:
-            if code not in self._tried and (source := self._simplifier.sources.get(code)):
-                found += [earlier for earlier in self._ancestors(source) if earlier not in found]
-        return found
-
     def _ancestors(self, code: str) -> list[str]:
-        """The rule, and all that it has replaced."""
+        """The rule, and all that it was made from."""
         found = [code]
         for later in found:
-            found += [earlier for earlier in self._simplifier.origins.get(later, []) if earlier not in found]
+            found += [earlier for earlier in self._simplifier.simplified_from(later) if earlier not in found]
         return found
 
 
@@ -199,4 +194,4 @@ def _may_be_finding(code: str) -> bool:
 
 
 def _by_code(patterns: list[Pattern]) -> dict[str, Pattern]:
-    return {pattern.code: pattern for pattern in reversed(patterns)}
+    return {pattern.code: pattern for pattern in patterns if pattern.verdict != "duplicate"}

@@ -14,9 +14,8 @@ from agent.hypotheses.reads import reads_user
 from agent.hypotheses.rivals import Rival, parts_of, rivals_of, syntax_of
 from sandbox import InvalidHypothesis
 
-MAX_PARTS = 3
-"""So many parts may be left out of a rule at once."""
-MAX_SIMPLER = 100
+MAX_FORMS = 16
+"""Of one rule, with any number of its parts left out."""
 GENERAL_WEIGHT = math.log(1.25)
 
 
@@ -26,8 +25,7 @@ class Simplifier:
         self._known = {syntax_of(code): code for code in codes}
         self.origins: defaultdict[str, list[str]] = defaultdict(list)
         """The rules that each one has replaced."""
-        self.sources: dict[str, str] = {}
-        """The rule that each simplification was first made from."""
+        self._forms: dict[str, list[str]] = {}
         self.idle: dict[str, str] = {}
         """The part that each simplified rule did not need."""
 
@@ -47,18 +45,21 @@ class Simplifier:
 
     def generalise(self, selection: Selection, contenders: list[str]) -> None:
         """Choose again, simplest first, or the fragments of a general rule would leave nothing for it."""
-        simpler, latest = dict[str, None](), selection.chosen
-        for _ in range(MAX_PARTS):
-            found = {rival.code: code for code in latest for rival in self.rivals(code)}
-            latest = [code for code in found if code not in simpler and reads_user(code)][:MAX_SIMPLER]
-            self.sources, simpler = found | self.sources, simpler | dict.fromkeys(latest)
-        parts = {code: parts_of(code) for code in (*selection.chosen, *simpler)}
+        originals = selection.chosen
+        self._forms |= {code: self._simpler_forms(code) for code in originals}
+        parts = {form: parts_of(form) for code in originals for form in (code, *self._forms[code])}
         parts |= {code: 0 for code in contenders if not parts_of(code)}
-        selection.model = selection.without(*selection.chosen)
+        selection.model = selection.without(*originals)
         for most in sorted(set(parts.values())):
             selection.extend([code for code, count in parts.items() if count <= most])
+        for code in originals:
+            self._restore(selection, code)
         selection.model.refit(passes=3)
         self._prune(selection)
+
+    def simplified_from(self, code: str) -> list[str]:
+        """The rules that this one has replaced, and those that it generalises."""
+        return self.origins.get(code, []) + [rule for rule, forms in self._forms.items() if code in forms]
 
     def fold(self, selection: Selection, is_credible: Callable[[str], bool]) -> None:
         """A family shares one weight and one test, so a weak or doubtful rule must not ride along in it."""
@@ -90,12 +91,28 @@ class Simplifier:
                 self.idle[code], selection.model, code = best.left_out, met[best][0], best.code
         self._prune(selection)
 
+    def _simpler_forms(self, code: str) -> list[str]:
+        forms = [code]
+        for form in forms:
+            found = (rival.code for rival in self.rivals(form) if reads_user(rival.code))
+            forms += [rival for rival in dict.fromkeys(found) if rival not in forms][: MAX_FORMS - len(forms)]
+        return forms[1:]
+
+    def _restore(self, selection: Selection, code: str) -> None:
+        """ "Phone, then a case" and "phone, then its brand" hold only because of the one rule with both."""
+        chosen = selection.chosen
+        forms = [form for form in self._forms[code] if form in chosen]
+        if not forms:
+            return
+        fragments = [rule for rule in chosen if set(self._forms.get(rule, ())) & set(forms)]
+        alone = selection.beside(selection.without(*dict.fromkeys(forms + fragments)), code)
+        if needless := [form for form in forms if not selection.assess(form, alone).adds()]:
+            selection.model = selection.beside(selection.without(*needless), code)
+
     def _prune(self, selection: Selection) -> None:
         """A general rule adds nothing to fragments that cover all of it. It stays if it kept a weight."""
-        weights = selection.model.log_weights
-        general = {
-            code for code in selection.chosen if code in self.sources and weights[code] > GENERAL_WEIGHT
-        }
+        weights, forms = selection.model.log_weights, {form for of in self._forms.values() for form in of}
+        general = {code for code in selection.chosen if code in forms and weights[code] > GENERAL_WEIGHT}
         selection.prune(selection.chosen, spared=general)
 
     def _as_known(self, code: str) -> str:

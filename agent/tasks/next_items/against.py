@@ -100,6 +100,7 @@ def _grades(user: Ints, score: Floats) -> dict[str, Floats]:
     grades = {
         "scored": np.ones(len(score)),
         "rank": -np.log(rank + 2),
+        "top ten": (rank < 10).astype(np.float64),
         "score": 4 * (score.clip(low, high) - centre) / (high - low or 1),
     }
     return grades | ({"log score": np.log(score / centre).clip(-30, 30)} if score.min() > 0 else {})

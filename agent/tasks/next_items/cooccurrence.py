@@ -48,9 +48,8 @@ class Cooccurrence:
             keys = np.append(row * self._items + item, -1)
             order = np.argsort(keys)
             place, near = look_up(keys[order], wanted)
-            for grade, values in (
-                ("rank", np.log((DEPTH + 3) / (places(row) + 2))),
-                ("score", np.sqrt(score)),
-            ):
-                signals[f"{name}, {grade}"] = np.append(values, 0)[order[place]] * near
+            rank = places(row)
+            grades = {"rank": np.log((DEPTH + 3) / (rank + 2)), "top ten": rank < 10, "score": np.sqrt(score)}
+            for grade, values in grades.items():
+                signals[f"{name}, {grade}"] = np.append(values, 0.0)[order[place]] * near
         return signals
