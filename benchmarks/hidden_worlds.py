@@ -14,6 +14,7 @@ HISTORY = 12
 OUTCOME = 5
 DAY = 86_400
 JUDGED_USERS = 3000
+MAX_TRIES = 1000
 KINDS = (
     "segment",
     "sequence",
@@ -66,7 +67,10 @@ def hidden_world(seed: int, users: int = 20_000, fashions: float = 0) -> HiddenW
 
     rules: list[HiddenRule] = []
     kinds = np.resize(rng.permutation(KINDS), rng.integers(8, 13))
+    tries = 0
     while len(rules) < len(kinds):
+        if (tries := tries + 1) % MAX_TRIES == 0:  # No rule of this kind fits beside the others.
+            kinds[len(rules)] = "segment"
         text, scope, target = _rule(rng, kinds[len(rules)], items, people, history)
         cover = scope[:, None] & target
         judged = cover[:JUDGED_USERS].copy()
