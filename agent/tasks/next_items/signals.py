@@ -9,7 +9,14 @@ from agent.tasks.next_items.cooccurrence import Cooccurrence
 from agent.tasks.next_items.own_items import OwnItems
 from certifier.pools import Floats, Ints, Mask
 
-HALF_LIVES = {"day": 1 / 7, "half week": 1 / 2, "fortnight": 2, "two months": 8, "ever": np.inf}
+HALF_LIVES = {
+    "hours": 1 / 28,
+    "day": 1 / 7,
+    "half week": 1 / 2,
+    "fortnight": 2,
+    "two months": 8,
+    "ever": np.inf,
+}
 """In horizons. The names are those of a horizon of one week."""
 OWN_HALF_LIVES = ("fortnight", "two months", "ever")
 PRIOR_SALES = 0.25
@@ -35,7 +42,10 @@ class ItemSignals:
         np.maximum.at(oldest, item, ages)
         self.signals = {f"sales, {name}": np.log(sales + PRIOR_SALES) for name, sales in self.sales.items()}
         self.signals["buyers"] = np.log(catalogue.choosers + PRIOR_SALES)
-        self.signals["time on sale"] = np.log(oldest + 0.5)
+        self.signals["time on sale"], self.signals["just out"] = np.log(oldest + 0.5), np.exp(-oldest - 0.5)
+        self.signals["surge"] = np.maximum(
+            self.signals["sales, day"] - self.signals["sales, fortnight"] + 2, 0
+        )
         self.bestsellers = {
             name: np.argsort(-sales - catalogue.listed, kind="stable") for name, sales in self.sales.items()
         }
