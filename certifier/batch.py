@@ -1,6 +1,6 @@
 """One hypothesis on one batch of units: the bets of each test."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -33,8 +33,18 @@ class Batch:
     times: Ints | None = None
     """As `certifier.clocks` counts them."""
     strata: Ints | None = None
+    hit: Mask | None = None
+    """By unit, as in `Bets`."""
 
     def bets(self, clocks: Clocks = ()) -> BatchBets:
+        placed = self._placed(clocks)
+        if self.hit is None:
+            return placed
+        return placed._replace(
+            significance=replace(placed.significance, hit=self.hit[placed.significance.unit])
+        )
+
+    def _placed(self, clocks: Clocks) -> BatchBets:
         order, scope, times = self.order, self.in_scope, self.times
         cell = cells(times, clocks) if clocks and times is not None else None
         if cell is None and scope.all():

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from certifier.pools import Floats, Ints, Pools
+from certifier.pools import Floats, Ints, Mask, Pools
 
 PoolScore = Callable[[Pools], NDArray[Any]]
 """Scores in [0, 1]: a row for each betting member, pool by pool, and a column for each member of its pool."""
@@ -30,6 +30,8 @@ class Bets:
     """The mean score on the pool's other outcomes."""
     weight: Floats
     """The pool's size over the damped row sum: what a hit is worth to the bet."""
+    hit: Mask | None = None
+    """Whether it scored on its own outcome, if `own` also holds imputed scores."""
 
 
 def place_bets(pools: Iterable[Pools], score: PoolScore) -> Bets:

@@ -68,6 +68,8 @@ class Test:
 
     def refined(self, bets: Bets) -> "Test":
         lift, weighted = Lift.of(bets.own, bets.others), Lift.of(bets.own, bets.others, bets.weight)
+        if bets.hit is not None:
+            lift = replace(lift, hits=int(bets.hit.sum()))
         return replace(self, lift=self.lift + lift, weighted=self.weighted + weighted)
 
     def after(self, bets: Bets, aim: Aim) -> "Test":

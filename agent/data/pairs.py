@@ -1,15 +1,17 @@
 """A table of the user's own with a row for each (user, item): candidates, or a ranker's scores."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
 from agent.data.arrays import Column
 from agent.data.columns import id_column, typed_column
 from agent.data.header import Expected
 from agent.data.names import listed, named, plain, usual
-from agent.data.numbers import NumberReader
+from agent.data.numbers import NumberReader, parse_number
 from agent.data.options import DataOptions
 from agent.data.read import RawTable, read_table
 from agent.data.tables import Attributes
@@ -68,11 +70,20 @@ def read_pairs(source: Any, flag: str, keys: dict[str, str], options: DataOption
 
 
 def _numbers(flag: str, name: str, table: RawTable, options: DataOptions) -> Floats:
+    numbers: Floats
+    with suppress(pa.ArrowException):  # Nearly every score is distinct, so typing them one by one is slow.
+        numbers = table.columns[name].cast(pa.float64()).to_numpy()
+        return numbers
     as_numbers = options.model_copy(update={"numbers": (name,), "categories": ()})
     column = typed_column(
         name, table.columns[name], NumberReader(options.decimal, table.delimiter), as_numbers
     )
     if column.kind != "number":
-        raise UserError(f"Column {name!r} of {flag} must hold numbers, the higher the better.")
-    numbers: Floats = np.array([np.nan, *column.values[1:]], np.float64)[column.codes]
+        odd = next(
+            (cell for cell in column.values[1:] if parse_number(str(cell), "point") is None), "nothing"
+        )
+        raise UserError(
+            f"Column {name!r} of {flag} must hold numbers, the higher the better, but holds {odd!r:.40}."
+        )
+    numbers = np.array([np.nan, *column.values[1:]], np.float64)[column.codes]
     return numbers

@@ -2,10 +2,11 @@
 
 import ast
 
-from agent.hypotheses.rivals import syntax_of
+from agent.hypotheses.grammar import returned_by
 from sandbox.syntax import parse
 
 COOCCURRENCE = {"chosen_with", "chosen_after"}
+CALENDAR = {"year", "month", "day", "date", "datetime", "isocalendar", "timetuple"}
 BY_COLUMN = {"where", "between", "matching"}
 
 
@@ -13,7 +14,16 @@ def reads_time(code: str) -> bool:
     return bool(_attributes(parse(code)) & {"now", "time"})
 
 
-def reads_only_date(code: str) -> bool:
+def reads_calendar(code: str) -> bool:
+    """Whether it asks what the date is now, and not only the weekday or the hour."""
+    tree = parse(code)
+    calls = {ast.unparse(node.func).split(".")[-1] for node in ast.walk(tree) if isinstance(node, ast.Call)}
+    # An item's column may well be called `year`.
+    owners = (n for n in ast.walk(tree) if isinstance(n, ast.Attribute) and "now" in ast.unparse(n.value))
+    return "now" in _attributes(tree) and bool((calls | {node.attr for node in owners}) & CALENDAR)
+
+
+def reads_only_time(code: str) -> bool:
     """Whether all users of one moment get the same set."""
     tree = parse(code)
     dated = {node.value for node in ast.walk(tree) if isinstance(node, ast.Attribute) and node.attr == "now"}
@@ -59,7 +69,7 @@ def user_columns(code: str) -> set[str]:
     }
 
 
-def _attributes(tree: ast.Module) -> set[str]:
+def _attributes(tree: ast.AST) -> set[str]:
     return {node.attr for node in ast.walk(tree) if isinstance(node, ast.Attribute)}
 
 
@@ -72,7 +82,7 @@ def _uses_of_user(tree: ast.Module) -> set[ast.Name]:
     }
 
 
-def scope_of(code: str) -> str | None:
-    """The source of `in_scope`, or None if everyone is in scope."""
-    functions = (node for node in parse(syntax_of(code)).body if isinstance(node, ast.FunctionDef))
-    return next((ast.unparse(function) for function in functions if function.name == "in_scope"), None)
+def is_scoped_by_length(code: str) -> bool:
+    """Whether all that its scope asks is how long the history is."""
+    scope = (returned_by(code) or [ast.Constant(True)])[0]
+    return "len(x.history)" in ast.unparse(scope) and _attributes(scope) == {"history"}

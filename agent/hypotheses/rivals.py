@@ -2,15 +2,22 @@
 
 import ast
 import copy
+import re
 from collections.abc import Iterator
 from itertools import islice
-from typing import NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from agent.hypotheses.families import case_of
 from agent.hypotheses.grammar import UNSEEN, code_of
+from agent.hypotheses.reads import COOCCURRENCE
 from sandbox.syntax import parse
 
-MAX_RIVALS = 8
+MAX_RIVALS = 12
+FEW = 3
+"""Each value of a list this short must earn its place. A longer list is one idea."""
+GUARD = re.compile(r"[\w.]+ is (not )?None")
+Node = TypeVar("Node", bound=ast.AST)
+Replacement = ast.AST | list[ast.stmt]
 
 
 class Rival(NamedTuple):
@@ -45,41 +52,90 @@ def rivals_of(code: str) -> list[Rival]:
     for place, part, simpler in islice(_simplifications(tree), MAX_RIVALS):
         twin = copy.deepcopy(tree)
         old = list(ast.walk(twin))[place]
-        rivals.append(Rival(part, ast.unparse(_Swap(old, simpler).generic_visit(twin)) + "\n"))
-    if (case := case_of(code)) and (items := case.general_items):
-        rivals.append(Rival(f"the value {case.value:.60}", code_of("True", items)))
+        twin = _Swap(old, simpler).visit(twin)
+        if not any(_names_nothing(node.body) for node in twin.body if isinstance(node, ast.FunctionDef)):
+            rivals.append(Rival(part, ast.unparse(twin) + "\n"))
+    if (case := case_of(code)) and (items := case.general_items) != ast.unparse(case.items):
+        rivals.append(Rival(f"the value {case.values[0]:.60}", code_of("True", items)))
+    if near := next(filter(_is_cooccurrence, ast.walk(tree)), None):
+        bare = code_of("True", ast.unparse(near))
+        if syntax_of(bare) not in map(syntax_of, (code, *(rival.code for rival in rivals))):
+            rivals.append(Rival("all but its co-occurrence", bare))
     return rivals
 
 
-def _simplifications(tree: ast.Module) -> Iterator[tuple[int, str, ast.AST | None]]:
-    def quoted(node: ast.AST) -> str:
-        return f"`{ast.unparse(node):.60}`"
-
+def _simplifications(tree: ast.Module) -> Iterator[tuple[int, str, Replacement]]:
     for place, node in enumerate(ast.walk(tree)):
-        match node:
-            case ast.FunctionDef(name="in_scope"):
-                yield place, "its scope", None
-            case ast.BoolOp(ast.And(), parts):
-                for part in parts:
-                    rest = [other for other in parts if other is not part]
-                    if not ast.unparse(part).endswith("is not None"):
-                        yield place, quoted(part), ast.BoolOp(ast.And(), rest) if rest[1:] else rest[0]
-            case ast.BinOp(left, ast.BitAnd(), right):
-                yield place, quoted(left), right
-                yield place, quoted(right), left
-            case ast.BinOp(left, ast.Sub(), right) if "items." in ast.unparse(right):
-                yield place, quoted(right), left
-            case ast.Call(ast.Attribute(attr="where") as method, [], keywords) if len(keywords) > 1:
-                for keyword in keywords:
-                    others = [other for other in keywords if other is not keyword]
-                    yield place, quoted(keyword), ast.Call(method, [], others)
-            case ast.comprehension(target, source, [test, *tests]):
-                yield place, quoted(test), ast.comprehension(target, source, tests, 0)
+        if isinstance(node, ast.FunctionDef) and node.name == "in_scope":
+            yield place, "its scope", []
+        for part, simpler in _parts(node):
+            if not GUARD.fullmatch(ast.unparse(part)):
+                yield place, f"`{ast.unparse(part):.60}`", simpler
+
+
+def _parts(node: ast.AST) -> Iterator[tuple[ast.AST, Replacement]]:
+    """Each part of this node that says something, and the node without it."""
+    match node:
+        case ast.BoolOp(op, parts) if not any(isinstance(part, ast.Tuple | ast.Constant) for part in parts):
+            for part, rest in _each_left_out(parts):
+                yield part, ast.BoolOp(op, rest) if rest[1:] else rest[0]
+        case ast.BinOp(left, ast.BitAnd() | ast.BitOr(), right):
+            yield left, right
+            yield right, left
+        case ast.BinOp(left, ast.Sub(), right) if "items." in ast.unparse(right):
+            yield right, left
+        case ast.AugAssign(_, ast.BitAnd() | ast.BitOr() | ast.Sub(), value) if "items." in ast.unparse(
+            value
+        ):
+            yield node, []
+        case ast.If(test, body, otherwise) | ast.IfExp(test, body, otherwise):
+            yield from ((test, branch) for branch in (body, otherwise) if not _names_nothing(branch))
+        case ast.Call(ast.Attribute(attr="where") as method, [], keywords):
+            for keyword, others in _each_left_out(keywords):
+                yield keyword, ast.Call(method, [], others)
+        case ast.Call(ast.Attribute(whole, "top")) if "items." in ast.unparse(whole):
+            yield ast.Name(ast.unparse(node).removeprefix(ast.unparse(whole))), whole
+        case ast.keyword(name, ast.List(values) | ast.Tuple(values) | ast.Set(values)) if len(values) <= FEW:
+            for value, rest in _each_left_out(values):
+                yield value, ast.keyword(name, ast.List(rest) if rest[1:] else rest[0])
+        case ast.Compare(left, [ast.In()], [ast.List(values) | ast.Tuple(values) | ast.Set(values)]) if (
+            len(values) <= FEW
+        ):
+            for value, rest in _each_left_out(values):
+                yield (
+                    value,
+                    ast.Compare(left, *(([ast.In()], [ast.List(rest)]) if rest[1:] else ([ast.Eq()], rest))),
+                )
+        case ast.comprehension(target, source, [test, *tests]):
+            yield test, ast.comprehension(target, source, tests, 0)
+
+
+def _each_left_out(parts: list[Node]) -> list[tuple[Node, list[Node]]]:
+    return [(part, [other for other in parts if other is not part]) for part in parts if len(parts) > 1]
+
+
+def _names_nothing(branch: Replacement) -> bool:
+    source = ast.unparse(ast.Module(branch, []) if isinstance(branch, list) else branch)
+    return source.removeprefix("return ") in ("items.none()", "False")
+
+
+def _is_cooccurrence(node: ast.AST) -> bool:
+    """A call that can stand alone."""
+    called = ast.unparse(node.func) if isinstance(node, ast.Call) else ""
+    return called.removeprefix("items.") in COOCCURRENCE and {
+        n.id for n in ast.walk(node) if isinstance(n, ast.Name)
+    } == {"items", "x"}
 
 
 class _Swap(ast.NodeTransformer):
-    def __init__(self, old: ast.AST, new: ast.AST | None) -> None:
+    def __init__(self, old: ast.AST, new: Replacement) -> None:
         self._old, self._new = old, new
 
-    def visit(self, node: ast.AST) -> ast.AST | None:
-        return self._new if node is self._old else self.generic_visit(node)
+    def visit(self, node: ast.AST) -> Any:
+        if node is self._old:
+            return self._new
+        self.generic_visit(node)
+        if isinstance(node, ast.stmt) and isinstance(body := getattr(node, "body", None), list):
+            ends = [place + 1 for place, statement in enumerate(body) if isinstance(statement, ast.Return)]
+            body[:] = body[: min(ends, default=len(body))] or [ast.Pass()]
+        return node

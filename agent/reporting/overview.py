@@ -64,7 +64,7 @@ def worth_verdict(run: Run, worth: Worth | None) -> str:
             "Too few users came back across any date for a backtest, so the worth of `recommend` is unknown."
         )
     gain = worth.ndcg_gain
-    figures = f"NDCG changes by {gain.value:+.3f} ({gain.low:+.3f} to {gain.high:+.3f})."
+    figures = f"NDCG changes by {gain.value:+z.3f} ({gain.low:+z.3f} to {gain.high:+z.3f})."
     if not run.findings:
         words = "With no finding, nothing is added to the ranker."
     elif gain.low > 0:
@@ -79,9 +79,9 @@ def worth_verdict(run: Run, worth: Worth | None) -> str:
 
 def against_line(against: Against, users: int) -> str:
     return (
-        f"The ranker is yours (--against). It has no score for {against.missing_users:,} of {users:,} users, "
-        f"nor for {against.missing_choices:,} of {against.choices:,} choices of the open users that it has. "
-        f"Of {against.rows:,} rows, {against.unknown_users:,} have a user who is not in the run, "
-        f"{against.unknown_items:,} an unknown item, and {against.unusable:,} are blank or repeated. "
-        "The backtest and `recommend` use the built-in ranker."
+        f"The ranker is yours (--against), but for the backtest and `recommend`. It has no score for "
+        f"{against.missing_users:,} of {users:,} users, nor for {against.missing_choices:,} of the "
+        f"{against.choices:,} held-out choices that were checked. Of {against.rows:,} rows, "
+        f"{against.unknown_users:,} have a user who is not in the run, "
+        f"{against.unknown_items:,} have an unknown item, and {against.unusable:,} are blank or repeated."
     )

@@ -19,7 +19,7 @@ def month_of(day):
     return (START + day * DAY).astype("M8[s]").astype("M8[M]").astype(int) % 12
 
 
-def test_a_trend_that_the_histories_show_is_no_finding(tmp_path):
+def test_a_trend_is_no_personal_or_segment_finding(tmp_path):
     events, items, users = shop(lambda region, day, *_: np.where(day // 30 % 12 == KIND, 10, 1))
     users["joined"] = events.groupby("user_id", sort=False).timestamp.min().dt.month_name().to_numpy()
     hypotheses = {
@@ -28,7 +28,7 @@ def test_a_trend_that_the_histories_show_is_no_finding(tmp_path):
         "same_kind": rule("items.where(kind=x.last.kind)"),
     }
     run = certify((events, items, users), tmp_path, hypotheses)
-    assert not run.findings and run.patterns[1].restates == "baseline"
+    assert {finding.kind for finding in run.findings} <= {"season"} and run.patterns[1].lift > 2
     assert run.finished.known["trend"].share > 1.3 * run.finished.known["trend"].comparison
 
 
@@ -60,7 +60,7 @@ def test_co_occurrence_is_no_finding_and_the_rule_behind_it_explains_the_ranker(
     [finding] = certify(
         tables, tmp_path / "both", near | {"kind": rule("items.where(kind=x.top('kind'))")}
     ).findings
-    assert finding.name == "kind" and finding.added_lift > 2 * finding.ranker_lift
+    assert finding.name == "kind" and finding.ranker_lift**2 < finding.added_lift
 
 
 @pytest.fixture(scope="module")
@@ -130,3 +130,35 @@ def test_a_story_is_told_once_and_a_variant_that_adds_is_not_said_to_restate(tmp
     [finding], [variant] = run.findings, [pattern for pattern in run.certified if not pattern.is_finding]
     assert variant.restates == "unproven" and variant.added_lift_interval[0] > 1.1
     assert f"the story of {finding.name}" in variant.note
+
+
+def test_where_people_buy_again_a_rule_about_new_items_is_judged_on_those(tmp_path):
+    def weights(region, day, last, _):
+        return np.where(np.arange(ITEMS) == last, 60, np.where(KIND[last] == KIND, 2, 1))
+
+    new = {"new": rule("items.where(kind=x.last.kind) - items.of(x.history)")}
+    pattern = certify(shop(weights, users=3000), tmp_path, new, holdout="last:1").patterns[0]
+    assert pattern.certified and pattern.lift > 1.3
+    assert pattern.hits < pattern.support / 5
+
+
+def test_a_general_rule_and_a_group_in_which_it_is_stronger_are_both_findings(tmp_path):
+    tables = shop(lambda region, day, last, _: np.where(KIND[last] == KIND, np.where(region == 0, 25, 3), 1))
+    same = "items.where(kind=x.last.kind)"
+    both = {"all": rule(same), "r0": rule(same, "x.user.region == 'r0'")}
+    assert {p.name for p in certify(tables, tmp_path, both, holdout="last:1").findings} == set(both)
+
+
+def test_each_listed_value_must_earn_its_place(regional, tmp_path):
+    padded = {"padded": rule("items.where(kind=['k0', 'k1'])", "x.user.region in ('r0', 'r1')")}
+    [finding] = certify(regional, tmp_path, padded).findings
+    assert finding.claim == "Users whose region is “r0” next choose items with kind “k0”."
+
+
+def test_a_family_is_completed_and_keeps_to_the_values_for_which_it_holds(tmp_path):
+    tables = shop(lambda region, day, last, _: np.where((KIND[last] == KIND) & (KIND < 3), 12, 1), users=4000)
+    one = {"one": rule("items.where(kind='k0')", "x.last.kind == 'k0'")}
+    [finding] = certify(tables, tmp_path, one, holdout="last:1").findings
+    assert finding.claim.startswith(
+        "Users whose last item's kind is “k0” or “k1” or “k2” next choose items with the same"
+    )

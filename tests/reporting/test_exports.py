@@ -49,14 +49,13 @@ def test_findings_apply_to_a_newer_log(finished, newer):
     assert features.whole_set["bob"].tolist() == [False] * 10
     ranked = applied.recommendations().set_index("user_id")
     assert set(ranked[ranked.patterns == "../=cases"].item_id["ann"]) == cases
-    # A season goes by the date of ranking, however long ago a user was last seen.
+    # For a user who is long gone, a season goes by the date of ranking.
     assert set(ranked.patterns["cy"]) == {"+holiday"}
     spring = agent.apply_run(finished, events, users="", at="2026-05-01", quiet=True).recommendations()
     assert set(spring.user_id) == {"ann", "cy"} and set(spring.patterns[spring.user_id == "cy"]) == {""}
 
 
-def test_csv_cells_are_no_formulas_and_parquet_is_exact(finished, tmp_path):
-    applied = agent.apply_run(finished, at="2025-12-31", quiet=True)
+def test_csv_cells_are_no_formulas_and_parquet_is_exact(applied, tmp_path):
     applied.write("recommendations", tmp_path / "top.csv", 3)
     applied.write("recommendations", tmp_path / "top.parquet", 3)
     frame = applied.recommendations(3)

@@ -76,7 +76,7 @@ class Analyst:
         dropped = {hopeful[code].name for code in before if code not in names}
         for code, pattern in hopeful.items():
             if code in due or pattern.name in dropped or pattern.restates in dropped:
-                self._novelty[pattern.name] = self._provisional(pattern, selection, names, min_lift)
+                self._novelty[pattern.name] = self._provisional(pattern, selection, names)
         return {pattern.name: self._novelty[pattern.name] for pattern in hopeful.values()}
 
     def derive(self, patterns: list[Pattern], settings: Settings) -> list[Proposal]:
@@ -136,13 +136,9 @@ class Analyst:
         hits = int((self._panel.cover(code)[:, : self._panel.chosen] & self._panel.choices).any(axis=1).sum())
         return round(model.log_weights[code] * hits / (hits + PRIOR_HITS), 4)
 
-    def _provisional(
-        self, pattern: Pattern, selection: Selection, names: dict[str, str], min_lift: float
-    ) -> Novelty:
+    def _provisional(self, pattern: Pattern, selection: Selection, names: dict[str, str]) -> Novelty:
         code, chosen = pattern.code, pattern.code in names
-        if not chosen and (
-            found := explained(code, pattern.lift or 1, selection, self._plain, names, min_lift)
-        ):
+        if not chosen and (found := explained(code, pattern.lift or 1, selection, self._plain, names)):
             return found
         return novelty_of(
             selection.assess(code, selection.without(code) if chosen else None).lift, UNPROVEN, *WAITING.notes

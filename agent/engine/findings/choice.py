@@ -15,7 +15,11 @@ from certifier.lift import Lift
 from certifier.pools import Floats, Mask
 
 MIN_ADDED_LIFT = 1.1
-MIN_Z = 2.5
+MIN_Z, LEAST_Z = 2.5, 1.0
+EVEN_ODDS = 8.0
+"""The gain at which a rule is as likely as not to be true. A miner finds rules that gain this by chance."""
+NESTED_PASSES = 6
+"""Weights are fitted one at a time, so those of a rule and of its refinement settle slowly."""
 PRIOR = 0.25
 """An imagined outcome on each side, which keeps a weight finite."""
 

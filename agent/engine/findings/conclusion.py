@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from agent.data.arrays import owners
-from agent.engine.findings.choice import fitted
+from agent.engine.findings.choice import MIN_ADDED_LIFT, fitted
 from agent.engine.findings.novelty import explained, is_explained, novelty_of
 from agent.engine.findings.references import Reference, Sample
 from agent.engine.findings.selection import Selection
@@ -54,7 +54,7 @@ class Conclusion:
     def novelty(self, opened: OpenUnits) -> dict[str, Novelty]:
         """Of each certificate, and of each of the user's own hypotheses that could be run."""
         # These figures only describe, so their references are fitted again, on the users that they are about.
-        panel, min_lift = self._sample.panel, self._settings.min_lift
+        panel = self._sample.panel
         names = {self._patterns[name].code: name for name in self.findings}
         start = next((entry.references[0].log_weights for entry in self._shortlist.named.values()), {})
         plain = fitted(panel, [], start, 2)
@@ -74,9 +74,9 @@ class Conclusion:
             added, over_ranker = found.assess(pattern.code).lift, ranked.assess(pattern.code).lift
             judged = novelty_of(added, None)
             if pattern.certified:
-                judged = explained(
-                    pattern.code, pattern.lift or 1, found, plain, names, min_lift
-                ) or self._unexplained(pattern, added, over_ranker)
+                judged = explained(pattern.code, pattern.lift or 1, found, plain, names) or self._unexplained(
+                    pattern, added, over_ranker
+                )
             novelty[pattern.name] = self._completed(pattern.name, judged, over_ranker)
         return novelty
 
@@ -93,9 +93,9 @@ class Conclusion:
 
     def _finding(self, name: str, added: Lift, over_ranker: Lift, opened: OpenUnits) -> Novelty:
         entry, pattern = self._shortlist.named[name], self._patterns[name]
-        least, (low, high) = self._settings.min_lift, over_ranker.interval
-        explains = (over_ranker.estimate or math.inf) < least or high**2 < (added.estimate or 1)
-        new = True if low >= least else False if explains else None
+        low, high = over_ranker.interval
+        explains = (over_ranker.estimate or math.inf) < MIN_ADDED_LIFT or high**2 < (added.estimate or 1)
+        new = True if low >= MIN_ADDED_LIFT else False if explains else None
         notes = [Reason({True: "new_to_ranker", False: "explains_ranker", None: "unsure_of_ranker"}[new])]
         others = (
             self._only_chosen_in_scope(entry.code, opened)
@@ -112,11 +112,10 @@ class Conclusion:
     def _unexplained(self, pattern: Pattern, added: Lift, over_ranker: Lift) -> Novelty:
         """For a certificate that the baseline and the findings do not explain."""
         min_lift, lift = self._settings.min_lift, max(pattern.lift or 1, added.estimate or 1)
-        if reads_cooccurrence(pattern.code) and is_explained(over_ranker, lift, min_lift):
+        if reads_cooccurrence(pattern.code) and is_explained(over_ranker, lift):
             return novelty_of(over_ranker, RANKER, Reason("by_ranker"))
         at_the_time = self._surplus(pattern.code, Reference("contemporaries")).lift
-        is_trend = not pattern.season or self._sample.follows_trend(pattern.code)
-        if is_trend and is_explained(at_the_time, lift, min_lift):
+        if is_explained(at_the_time, lift) and not self._shortlist.is_the_trend(pattern):
             return novelty_of(at_the_time, BASELINE, Reason("by_time"))
         if not (entry := self._shortlist.named.get(pattern.name)):
             return novelty_of(added, UNPROVEN, self._shortlist.why_absent(pattern.code))

@@ -9,14 +9,10 @@ from certifier.lift import Lift
 from certifier.reasons import Reason
 
 
-def is_explained(added: Lift, lift: float, min_lift: float) -> bool:
-    """Whether a reference leaves a rule under `min_lift`, and surely takes half of its log-lift or more."""
-    least = max(min_lift, MIN_ADDED_LIFT)
-    return (
-        added.estimate is not None
-        and added.estimate < least
-        and added.interval[1] < max(least, math.sqrt(lift))
-    )
+def is_explained(added: Lift, lift: float) -> bool:
+    """Whether a reference leaves next to nothing of a rule, and surely takes half of its log-lift."""
+    small = added.estimate is not None and added.estimate < MIN_ADDED_LIFT
+    return small and added.interval[1] < max(MIN_ADDED_LIFT, math.sqrt(lift))
 
 
 def novelty_of(added: Lift, restates: str | None, *notes: Reason) -> Novelty:
@@ -25,11 +21,11 @@ def novelty_of(added: Lift, restates: str | None, *notes: Reason) -> Novelty:
 
 
 def explained(
-    code: str, lift: float, selection: Selection, plain: ChoiceModel, names: dict[str, str], min_lift: float
+    code: str, lift: float, selection: Selection, plain: ChoiceModel, names: dict[str, str]
 ) -> Novelty | None:
     """If the selection's rules, whose `names` go by code, or the baseline explain this one."""
     added, alone = selection.assess(code).lift, selection.assess(code, plain)
-    if not is_explained(added, max(lift, alone.added_lift), min_lift):
+    if not is_explained(added, max(lift, alone.added_lift)):
         return None
     lender = selection.explainer(code, alone.added_lift) if alone.added_lift > MIN_ADDED_LIFT else None
     if lender is None:

@@ -6,6 +6,7 @@ from typing import Literal
 
 import numpy as np
 
+from agent.data.arrays import owners
 from agent.engine.findings.choice import ChoiceModel, fitted
 from agent.engine.findings.panel import Panel, sets_of
 from agent.hypotheses.evaluator import OpenUnits
@@ -16,11 +17,10 @@ from agent.tasks.next_items.cooccurrence import Cooccurrence
 from agent.tasks.next_items.logit import fit_logit
 from agent.tasks.next_items.own_items import OwnItems
 from certifier import Surplus, surplus
-from certifier.pools import Floats, Ints
+from certifier.pools import Floats, Ints, Mask
 
 FAVOURED_ITEMS = 8
 """Of each rule's set, and of the ranker's list."""
-IN_FASHION = 1.5
 RANKER_ROWS = 8000
 RANKER_PRECISION = 0.25
 
@@ -34,6 +34,8 @@ class Reference:
     """Of the baseline's classes and of other rules."""
     left_out: str = ""
     """The part that a simpler form lacks."""
+    beyond: str | None = None
+    """The code of a simpler form that is narrower. Then only what the rule holds beyond it is tested."""
     scale: float = 1.0
 
     @property
@@ -63,7 +65,6 @@ class Sample:
         signals = [*ranker.signals(self.panel.items).values(), prediction.seen]
         signals.append(np.log(like.baseline.chances(prediction)).clip(-20) + np.log(catalogue.listed.sum()))
         self._signals = np.stack(signals, axis=2, dtype=np.float32)
-        self._popularities = prediction.components[:2, :, : like.chosen].copy()
         self._new = (self.panel.weights > 0) & ~prediction.seen
         self._models: dict[bool, ChoiceModel] = {}
 
@@ -100,7 +101,7 @@ class Sample:
 
     def surplus(self, code: str, reference: Reference, ranker: Floats, min_lift: float) -> Surplus:
         if reference.kind == "contemporaries":
-            items, weights = self._contemporaries
+            _, items, weights = self._contemporaries
             sets = self.sets(code)
             inside = sets.contains(np.arange(len(items)), items) if sets else np.zeros(items.shape, bool)
         else:
@@ -111,29 +112,37 @@ class Sample:
             # References differ in a few weights, so each is reached from the one before.
             self._models[ranked] = self._models[ranked].reweighted(self.panel, reference.log_weights)
             weights, inside = self._models[ranked].weights, self.panel.cover(code)
+            if reference.beyond:
+                inside = inside & ~self.panel.cover(reference.beyond)
         return surplus(weights, inside, self.panel.chosen, min_lift, reference.scale)
 
-    def follows_trend(self, code: str) -> bool:
-        """Whether the histories show the rule's hits to be in fashion at their time."""
-        hits = self.panel.cover(code)[:, : self.panel.chosen] & self.panel.choices
-        usually, at_the_time = self._popularities[:, hits].sum(axis=1)
-        return bool(at_the_time > IN_FASHION * usually)
+    def is_the_trend(self, code: str) -> bool:
+        """On opened users: whether most contemporaries who chose a set's items had them in their own set."""
+        sets, outcomes, (places, _, weights) = self.sets(code), self._opened.outcomes, self._contemporaries
+        if not sets:
+            return False
+        own_hits = sets.contains(owners(outcomes.offsets), outcomes.item[:, None])[:, 0]
+        inside = sets.contains(np.arange(len(places)), outcomes.item[places]) & (
+            weights[:, self.panel.chosen :] > 0
+        )
+        return 2 * int(own_hits[places][inside].sum()) >= int(inside.sum())
+
+    def scope(self, code: str) -> Mask:
+        return sets.in_scope if (sets := self.sets(code)) else np.zeros(len(self.units), bool)
 
     def holds_new_items(self, code: str) -> bool:
         return bool((self.panel.cover(code) & self._new).any())
 
     @property
-    def _covered(self) -> np.ndarray:
+    def _covered(self) -> Mask:
         return self._scores.covered if self._scores else np.ones(len(self.units), bool)
 
     @cached_property
-    def _contemporaries(self) -> tuple[Ints, Floats]:
-        """Only items that are new to the user are compared: a trend does not explain buying again."""
-        panel, catalogue = self.panel, self._task.evaluator.catalogue
-        drawn, own = (
-            contemporaries(self._opened, self.units, catalogue.size),
-            OwnItems(self.units.histories, catalogue.size),
-        )
-        allowed = (drawn >= 0) & ~own.find(np.arange(len(drawn)), drawn)[1]
-        items = np.hstack([panel.items[:, : panel.chosen], np.maximum(drawn, 0)])
-        return items, np.hstack([self._new[:, : panel.chosen], allowed]).astype(np.float64)
+    def _contemporaries(self) -> tuple[Ints, Ints, Floats]:
+        """Their places, and the items and weights. Only new items count: a trend explains no buying again."""
+        panel, size = self.panel, self._task.evaluator.catalogue.size
+        places = contemporaries(self._opened, self.units, size)
+        drawn = self._opened.outcomes.item[places]
+        allowed = (places >= 0) & ~OwnItems(self.units.histories, size).find(np.arange(len(drawn)), drawn)[1]
+        weights = np.hstack([self._new[:, : panel.chosen], allowed]).astype(np.float64)
+        return places, np.hstack([panel.items[:, : panel.chosen], drawn]), weights

@@ -3,11 +3,11 @@
 import math
 from dataclasses import dataclass, replace
 
-from agent.engine.findings.choice import MIN_Z, ChoiceModel, fitted
+from agent.engine.findings.choice import EVEN_ODDS, LEAST_Z, MIN_Z, NESTED_PASSES, ChoiceModel, fitted
 from agent.engine.findings.panel import Panel
 from agent.engine.findings.references import Reference, Sample
 from agent.engine.findings.selection import Selection
-from agent.engine.findings.simplify import Simplifier
+from agent.engine.findings.simplify import Simplifier, is_narrower
 from agent.engine.findings.stories import stories
 from agent.hypotheses.claims import OPAQUE, claim_of, name_of
 from agent.hypotheses.evaluator import OpenUnits
@@ -18,15 +18,12 @@ from agent.tasks.next_items.against import Scores
 from certifier.reasons import Reason
 
 MAX_STORIES = 30
-LEAST_Z = 1.0
 SURE_Z = 5.0
 """A rule that beats a simplification by less has it as a stand-in, in case the part was luck."""
 UNCERTIFIED = 2.0
 """A rule with no certificate yet must gain this much more log-likelihood to take the place of one with."""
 EVEN_SHARE = 0.2
 STAND_IN_SHARE = 0.1
-EVEN_ODDS = 8.0
-"""The gain at which a rule is as likely as not to be true. A miner finds rules that gain this by chance."""
 
 
 @dataclass(frozen=True)
@@ -60,12 +57,10 @@ class Shortlist:
         together = [pattern.code for pattern in hopeful if reads_cooccurrence(pattern.code)]
         codes = [pattern.code for pattern in hopeful if pattern.code not in together]
 
-        first = Selection(panel, plain.copy(), min_lift, min_z, handicaps)
+        own = settings.proposer == "files"  # Nobody mined these, so each that shows at all gets its test.
+        first = Selection(panel, plain.copy(), min_lift, LEAST_Z if own else min_z, handicaps)
         first.settle(codes)
-        trusted = {p.code for p in hopeful if p.certified or settings.proposer == "files"}
-        simplifier.fold(first, lambda c: c in trusted or first.assess(c, first.without(c)).gain > EVEN_ODDS)
-        simplifier.generalise(first, codes)
-        simplifier.simplify(first, first.chosen)
+        simplifier.condense(first, codes, trusted={p.code for p in hopeful if p.certified or own})
         self.favoured = first.chosen
         self._sample = sample = Sample(panel, opened, opened, self.favoured, scores)
         plain = fitted(sample.panel, [], plain.log_weights, 1)
@@ -80,9 +75,10 @@ class Shortlist:
             simplifier.simplify(ranked, [code for code in ranked.chosen if code in together])
         chosen = [code for code in ranked.chosen if not is_plain_cooccurrence(code)]
         model = fitted(sample.panel, chosen, first.model.log_weights, 2)
+        model.refit(chosen, passes=NESTED_PASSES)
         self._base = Selection(sample.panel, model, min_lift, min_z, handicaps)
 
-        self.stories = stories(self._base, plain, [code for code in chosen if _may_be_finding(code)])
+        self.stories = stories(self._base, plain, {c: sample.scope(c) for c in chosen if _may_be_finding(c)})
         self.entries = [
             e for head, rest in list(self.stories.items())[:MAX_STORIES] for e in self._entries(head, rest)
         ]
@@ -116,9 +112,7 @@ class Shortlist:
             pattern = by_code[entry.code]
             self.names[entry.code] = pattern.name
             needed = entry.references
-            if pattern.season and not self._sample.follows_trend(
-                entry.code
-            ):  # Its contemporaries follow it too.
+            if self.is_the_trend(pattern):
                 needed = tuple(r for r in needed if r.kind != "contemporaries")
             if pattern.certified or pattern.verdict == "undecided":
                 self.named[pattern.name] = replace(entry, references=needed)
@@ -131,6 +125,10 @@ class Shortlist:
         }
         references = {name: tuple(r.label for r in entry.references) for name, entry in self.named.items()}
         return Shortlisted(shares=self.shares, references=references)
+
+    def is_the_trend(self, pattern: Pattern) -> bool:
+        """A season's contemporaries follow it too, so it is not compared with them."""
+        return pattern.season and self._sample.is_the_trend(pattern.code)
 
     def why_absent(self, code: str) -> Reason:
         for head, variants in self.stories.items():
@@ -164,7 +162,13 @@ class Shortlist:
         references = [Reference("baseline", rest.log_weights)]
         references += [Reference("contemporaries")] if self._sample.holds_new_items(code) else []
         references += [
-            Reference("simpler", model.log_weights, rival.left_out) for rival, (model, _) in met.items()
+            Reference(
+                "simpler",
+                model.log_weights,
+                rival.left_out,
+                rival.code if is_narrower(base.panel, rival.code, code) else None,
+            )
+            for rival, (model, _) in met.items()
         ]
         references += [over_ranker] if reads_cooccurrence(code) else []
         scaled = tuple(

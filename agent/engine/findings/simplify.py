@@ -2,14 +2,16 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from statistics import median
 
 import numpy as np
 
-from agent.engine.findings.choice import Assessment, ChoiceModel
+from agent.engine.findings.choice import EVEN_ODDS, LEAST_Z, NESTED_PASSES, Assessment, ChoiceModel
+from agent.engine.findings.panel import Panel
 from agent.engine.findings.selection import Selection
-from agent.hypotheses.families import families
+from agent.hypotheses.families import case_of, families
+from agent.hypotheses.grammar import code_of
 from agent.hypotheses.reads import reads_user
 from agent.hypotheses.rivals import Rival, parts_of, rivals_of, syntax_of
 from sandbox import InvalidHypothesis
@@ -21,13 +23,24 @@ GENERAL_WEIGHT = math.log(1.25)
 
 class Simplifier:
     def __init__(self, codes: Iterable[str], min_lift: float, min_z: float) -> None:
-        self._bar = min_lift, min_z
+        self._min_lift, self._min_z = min_lift, min_z
         self._known = {syntax_of(code): code for code in codes}
-        self.origins: defaultdict[str, list[str]] = defaultdict(list)
+        self._origins: defaultdict[str, list[str]] = defaultdict(list)
         """The rules that each one has replaced."""
         self._forms: dict[str, list[str]] = {}
         self.idle: dict[str, str] = {}
         """The part that each simplified rule did not need."""
+
+    def condense(self, selection: Selection, contenders: list[str], trusted: set[str]) -> None:
+        """All the steps. A `trusted` rule may join a family however little it gains."""
+        self._fold(selection, trusted)
+        self._generalise(selection, contenders)
+        self.simplify(selection, selection.chosen)
+        # Simplified rules may make a family, which may then be simplified in turn.
+        before = selection.chosen
+        self._complete(selection)
+        self._fold(selection, trusted)
+        self.simplify(selection, [code for code in selection.chosen if code not in before])
 
     def rivals(self, code: str) -> list[Rival]:
         return [Rival(rival.left_out, self._as_known(rival.code)) for rival in rivals_of(code)]
@@ -41,12 +54,16 @@ class Simplifier:
         models = {
             r: selection.beside(rest, r.code) for r in rivals if self._is_condition(selection, code, r, rest)
         }
-        return {rival: (model, selection.assess(code, model)) for rival, model in models.items()}
+        panel, met = selection.panel, {}
+        for rival, model in models.items():
+            beyond = ~panel.cover(rival.code) if is_narrower(panel, rival.code, code) else np.True_
+            met[rival] = model, model.assess(panel.cover(code) & beyond)
+        return met
 
-    def generalise(self, selection: Selection, contenders: list[str]) -> None:
+    def _generalise(self, selection: Selection, contenders: list[str]) -> None:
         """Choose again, simplest first, or the fragments of a general rule would leave nothing for it."""
         originals = selection.chosen
-        self._forms |= {code: self._simpler_forms(code) for code in originals}
+        self._forms |= {code: self._wider_forms(selection.panel, code) for code in originals}
         parts = {form: parts_of(form) for code in originals for form in (code, *self._forms[code])}
         parts |= {code: 0 for code in contenders if not parts_of(code)}
         selection.model = selection.without(*originals)
@@ -54,24 +71,52 @@ class Simplifier:
             selection.extend([code for code, count in parts.items() if count <= most])
         for code in originals:
             self._restore(selection, code)
-        selection.model.refit(passes=3)
+        selection.model.refit(passes=2)
+        selection.model.refit(selection.chosen, passes=NESTED_PASSES)
         self._prune(selection)
 
     def simplified_from(self, code: str) -> list[str]:
         """The rules that this one has replaced, and those that it generalises."""
-        return self.origins.get(code, []) + [rule for rule, forms in self._forms.items() if code in forms]
+        return self._origins.get(code, []) + [rule for rule, forms in self._forms.items() if code in forms]
 
-    def fold(self, selection: Selection, is_credible: Callable[[str], bool]) -> None:
+    def _complete(self, selection: Selection) -> None:
+        """If "tea, then tea" is behind a chosen rule, try it for every value, and fold those that hold."""
+        members: defaultdict[tuple[str, str], list[str]] = defaultdict(list)
+        for code in selection.chosen:
+            for case in filter(None, map(case_of, (code, *self._forms.get(code, ())))):
+                if not case.among_tags and case.subject in case.general_items:
+                    members[case.subject, case.general_items].append(code)
+        for (subject, items), codes in members.items():
+            old = [c for c in selection.chosen if c in (*codes, self._as_known(code_of("True", items)))]
+            conditions = (c.code for c in selection.panel.task.grammar.conditions)
+            cases = [self._as_known(code_of(c, items)) for c in conditions if c.startswith(f"{subject} == ")]
+            selection.panel.covers(cases)
+            rest = selection.without(*old)
+            held = [
+                c
+                for c in cases
+                if (a := selection.assess(c, rest)).adds(self._min_lift) and a.gain > EVEN_ODDS
+            ]
+            for folded, _ in families(held):
+                selection.model = selection.beside(rest, folded := self._as_known(folded))
+                self._origins[folded] += codes
+                selection.extend(old)
+
+    def _fold(self, selection: Selection, trusted: set[str]) -> None:
         """A family shares one weight and one test, so a weak or doubtful rule must not ride along in it."""
-        weights = selection.model.log_weights
         for _, family in list(families(selection.chosen)):
-            credible = [code for code in family if is_credible(code)]
+            weights = selection.model.log_weights
+            credible = [
+                c
+                for c in family
+                if c in trusted or selection.assess(c, selection.without(c)).gain > EVEN_ODDS
+            ]
             usual = median(weights[code] for code in credible) if credible else 0
             for folded, members in families(
                 code for code in credible if usual / 2 < weights[code] < usual * 2
             ):
                 selection.model = selection.beside(selection.without(*members), self._as_known(folded))
-                self.origins[self._as_known(folded)] += members
+                self._origins[self._as_known(folded)] += members
 
     def simplify(self, selection: Selection, codes: list[str]) -> None:
         """Replace each rule by the best simplification that it fails to beat, for as long as there is one."""
@@ -79,23 +124,27 @@ class Simplifier:
             while code in selection.chosen:
                 rest = selection.without(code)
                 met = self.challenges(selection, code, rest)
-                if not (
-                    unbeaten := [rival for rival, (_, result) in met.items() if not result.adds(*self._bar)]
-                ):
+                # An alternative makes a rule more general, so it needs less to stay than a condition does.
+                bars = {
+                    r: LEAST_Z if is_narrower(selection.panel, r.code, code) else self._min_z for r in met
+                }
+                if not (unbeaten := [r for r in met if not met[r][1].adds(self._min_lift, bars[r])]):
                     break
                 best = min(
                     unbeaten,
                     key=lambda r: met[r][1].gain * (met[r][1].z > 0) - selection.assess(r.code, rest).gain,
                 )
-                self.origins[best.code].append(code)
+                self._origins[best.code].append(code)
                 self.idle[code], selection.model, code = best.left_out, met[best][0], best.code
         self._prune(selection)
 
-    def _simpler_forms(self, code: str) -> list[str]:
+    def _wider_forms(self, panel: Panel, code: str) -> list[str]:
         forms = [code]
         for form in forms:
-            found = (rival.code for rival in self.rivals(form) if reads_user(rival.code))
-            forms += [rival for rival in dict.fromkeys(found) if rival not in forms][: MAX_FORMS - len(forms)]
+            found = list(dict.fromkeys(rival.code for rival in self.rivals(form) if reads_user(rival.code)))
+            found = [rival for rival in found if rival not in forms][: MAX_FORMS - len(forms)]
+            panel.covers(found)
+            forms += [rival for rival in found if not is_narrower(panel, rival, form)]
         return forms[1:]
 
     def _restore(self, selection: Selection, code: str) -> None:
@@ -133,3 +182,9 @@ class Simplifier:
                 selection.assess(rival.code, rest).added_lift ** 2 > selection.assess(code, rest).added_lift
             )
         return True
+
+
+def is_narrower(panel: Panel, rival: str, code: str) -> bool:
+    """Whether the rival holds a part of the rule's pairs, as when one side of an `or` is left out."""
+    part, whole = panel.covers([rival, code])
+    return bool((whole > part).any()) and not (part > whole).any()

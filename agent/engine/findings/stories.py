@@ -2,39 +2,44 @@
 
 from agent.engine.findings.choice import ChoiceModel
 from agent.engine.findings.selection import Selection
-from agent.hypotheses.reads import echoed_columns, scope_of, user_columns
+from agent.hypotheses.reads import echoed_columns, is_scoped_by_length, user_columns
 from agent.hypotheses.rivals import parts_of
+from certifier.pools import Mask
 
 
-def stories(selection: Selection, plain: ChoiceModel, codes: list[str]) -> dict[str, list[str]]:
-    """The rule that heads each story, with its variants. The strongest story comes first."""
-    gains = {code: selection.assess(code, plain).gain - selection.cost(code) for code in codes}
-    echoes: dict[str, list[str]] = {}
-    for code in sorted(codes, key=lambda code: (parts_of(code), -gains[code])):
-        head = next((head for head, story in echoes.items() if _echoes(selection, code, story)), code)
-        echoes.setdefault(head, []).append(code)
+def stories(selection: Selection, plain: ChoiceModel, scopes: dict[str, Mask]) -> dict[str, list[str]]:
+    """The rule that heads each story, with its variants, strongest first. `scopes` holds the rules."""
+    gains = {code: selection.assess(code, plain).gain - selection.cost(code) for code in scopes}
+    weights = selection.model.log_weights
+
+    def same_users(code: str, other: str) -> bool:
+        """It names no new kind of user, and its scope lies mostly in the other's, or is cut from the same."""
+        if is_scoped_by_length(code) and echoed_columns(code) & echoed_columns(other):
+            return True  # A short history makes any habit show more, or less.
+        own, others = user_columns(code), user_columns(other)
+        shared = int((scopes[code] & scopes[other]).sum()) / max(int(scopes[code].sum()), 1)
+        return own <= others and shared > (1 / 3 if own and own == others else 2 / 3)
+
+    def echoes(code: str, story: list[str]) -> bool:
+        """It too says that a column's value comes back, and is not twice as strong."""
+        alike = echoed_columns(code) & echoed_columns(story[0]) and same_users(code, story[0])
+        return bool(alike) and weights[code] < 2 * sum(
+            weights[rule] for rule in story if same_users(code, rule)
+        )
+
+    def leans_on(own: list[str], story: list[str]) -> bool:
+        """The story accounts for over half of its log-weight."""
+        if not same_users(own[0], story[0]) or not set(story) & set(selection.overlapping(own[0])):
+            return False
+        beside, alone = (selection.assess(own[0], selection.without(*gone)) for gone in (own, own + story))
+        return beside.log_odds < alone.log_odds / 2
+
+    groups: dict[str, list[str]] = {}
+    for code in sorted(scopes, key=lambda code: (is_scoped_by_length(code), parts_of(code), -gains[code])):
+        head = next((head for head, story in groups.items() if echoes(code, story)), code)
+        groups.setdefault(head, []).append(code)
     told: dict[str, list[str]] = {}
-    for own in sorted(echoes, key=lambda head: -max(gains[code] for code in echoes[head])):
-        head = next((head for head, story in told.items() if _leans_on(selection, echoes[own], story)), own)
-        told.setdefault(head, []).extend(echoes[own])
+    for own in sorted(groups, key=lambda head: -max(gains[code] for code in groups[head])):
+        head = next((head for head, story in told.items() if leans_on(groups[own], story)), own)
+        told.setdefault(head, []).extend(groups[own])
     return {head: story[1:] for head, story in told.items()}
-
-
-def _echoes(selection: Selection, code: str, story: list[str]) -> bool:
-    """It too says that a column's value comes back, for no new kind of user, and is not twice as strong."""
-    head, weights = story[0], selection.model.log_weights
-    return (
-        bool(echoed_columns(code) & echoed_columns(head))
-        and scope_of(head) in (None, scope_of(code))
-        and user_columns(code) <= user_columns(head)
-        and weights[code] < 2 * sum(weights[member] for member in story)
-    )
-
-
-def _leans_on(selection: Selection, own: list[str], story: list[str]) -> bool:
-    """A stronger story accounts for over half of its log-weight, and it names no new kind of user."""
-    head = own[0]
-    if user_columns(head) - user_columns(story[0]) or not set(story) & set(selection.overlapping(head)):
-        return False
-    beside, alone = (selection.assess(head, selection.without(*gone)) for gone in (own, own + story))
-    return beside.log_odds < alone.log_odds / 2

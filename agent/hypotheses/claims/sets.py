@@ -39,7 +39,8 @@ def set_words(node: ast.expr) -> Words:
     for before, part in pairwise(texts):
         shared = before.startswith("with ") and part.startswith("with ")
         text += f" and {part.removeprefix('with ') if shared else part}"
-    return Words(text.replace(f" and {UNSEEN.text}", f", and {UNSEEN.text}"), joined(parts, "").tag)
+    unseen = "but not the very items" if text.count("chosen before") > 1 else f"and {UNSEEN.text}"
+    return Words(text.replace(f" and {UNSEEN.text}", f", {unseen}"), joined(parts, "").tag)
 
 
 def _factors(node: ast.expr) -> list[Words]:

@@ -18,7 +18,7 @@ from agent.hypotheses.restrictions import Restrictions
 from agent.log.folder import interpreter_of
 from agent.log.patterns import Pattern
 from agent.log.state import Run
-from agent.tasks.next_items.ranking import on_date
+from agent.tasks.next_items.ranking import as_of
 from certifier.pools import Ints
 from sandbox import RAISED, InvalidHypothesis
 from sandbox.failure import written_in
@@ -56,7 +56,7 @@ class Slices:
         return self.map_parts(task, np.array_split(everyone, -(-len(everyone) // size)), date)
 
     def map_parts(self, task: Callable[[Slice], T], parts: list[Ints], date: int | None) -> Iterator[T]:
-        """The results in order, with one slice held for each worker. Seasons are those of `date`, if any."""
+        """The results in order, with one slice held for each worker. `date` is that of a ranking."""
         with closing(Threads(self._workers)) as threads:
             for first in range(0, len(parts), threads.workers):
                 wave = [(users,) for users in parts[first : first + threads.workers]]
@@ -69,8 +69,8 @@ class Slices:
 
     def _slice(self, users: Ints, date: int | None) -> Slice:
         units = Units(self.population.histories.take(users), self._folds[users])
-        dated = units if date is None else on_date(units, date)
-        return Slice(users, units, [self._sets(p, dated if p.season else units) for p in self.findings])
+        sets = [self._sets(p, units if date is None else as_of(date, p.code, units)) for p in self.findings]
+        return Slice(users, units, sets)
 
     def _sets(self, finding: Pattern, units: Units) -> Restrictions:
         try:

@@ -15,7 +15,7 @@ from agent.hypotheses.restrictions import Restrictions
 from agent.log.patterns import Pattern
 from agent.tasks.next_items.holdout import held_out_items, rows_before
 from agent.tasks.next_items.population import population_before
-from agent.tasks.next_items.ranking import Candidates, Ranker, on_date
+from agent.tasks.next_items.ranking import Candidates, Ranker, as_of
 from agent.tasks.next_items.signals import HALF_LIVES, OWN_HALF_LIVES, ItemSignals, end_of
 from certifier.clocks import DAY
 from certifier.pools import Ints, Mask
@@ -112,6 +112,6 @@ def take_snapshot(backtest: Backtest, when: tuple[int, int]) -> Snapshot | None:
 
 def _sets(evaluator: Evaluator, finding: Pattern, units: Units, date: int) -> Restrictions | None:
     try:
-        return evaluator.restrict(finding.code, on_date(units, date) if finding.season else units)
+        return evaluator.restrict(finding.code, as_of(date, finding.code, units))
     except InvalidHypothesis:
         return None  # A column that it reads had no value yet.

@@ -19,7 +19,7 @@ MIN_WINDOW = 1000
 
 # The baseline is calibrated within each class of (user, item) pair, so that a rule cannot pass as
 # new merely by favouring popular, trending or often-bought items.
-POPULARITY_EDGES = (0.05, 0.15, 0.3, 0.5, 0.7, 0.9)
+POPULARITY_EDGES = (0.02, 0.05, 0.1, 0.15, 0.22, 0.3, 0.4, 0.5, 0.7, 0.9)
 TREND_EDGES = (1e-9, 0.7, 1.5, 3, 6)
 COUNT_EDGES = (1, 2, 3, 5, 9, 17)
 AGE_EDGES = (1, 8 * DAY, 30 * DAY, 90 * DAY)

@@ -12,7 +12,7 @@ DRAWS = 32
 
 
 def contemporaries(opened: OpenUnits, units: OpenUnits, items: int) -> Ints:
-    """For each unit, the opened users' choices of new items that are nearest in time, padded with -1."""
+    """For each unit, the places in the opened outcomes of the new choices nearest in time, padded with -1."""
     assert opened.ranks is not None and units.ranks is not None
     pool, user = opened.outcomes, owners(opened.outcomes.offsets)
     # Within a timestamp the order is random, and a basket counts as one choice.
@@ -28,4 +28,4 @@ def contemporaries(opened: OpenUnits, units: OpenUnits, items: int) -> Ints:
     centre = first + (np.array(units.ranks)[:, None] * DRAWS) % np.maximum(stop - first, 1)
     centre = centre.clip(DRAWS // 2, max(len(order) - DRAWS // 2, DRAWS // 2))
     drawn = order[(centre + slots - DRAWS // 2) % len(order)]
-    return np.where(user[drawn] + opened.ranks.start == np.array(units.ranks)[:, None], -1, pool.item[drawn])
+    return np.where(user[drawn] + opened.ranks.start == np.array(units.ranks)[:, None], -1, drawn)

@@ -7,12 +7,16 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import logsumexp
 
+from agent.data.arrays import owners
 from agent.hypotheses.evaluator import Units
+from agent.hypotheses.reads import reads_calendar
 from agent.hypotheses.restrictions import Restrictions
 from agent.log.events import Weights
 from agent.tasks.next_items.signals import ItemSignals, UserSignals
+from certifier.clocks import DAY
 from certifier.pools import Floats, Ints, Mask
 
+RECENT = 28 * DAY
 DEPTH = 20
 """How many items each kind of signal puts forward, unless more are asked for."""
 
@@ -92,6 +96,12 @@ def best_places(log_weights: NDArray[np.floating], top: int) -> Ints:
     return np.argsort(-log_weights.astype(np.float32), axis=1, kind="stable")[:, :top]
 
 
-def on_date(units: Units, date: int) -> Units:
-    """As if everyone was last active then. A season rule is about the date, not about an old visit."""
-    return replace(units, histories=replace(units.histories, time=np.full(len(units.histories.time), date)))
+def as_of(date: int, code: str, units: Units) -> Units:
+    """For a rule about the calendar, move long-gone users to `date`: last July's visit is no summer now."""
+    if not reads_calendar(code):
+        return units
+    histories = units.histories
+    days = (date // DAY - histories.now // DAY) * (date - histories.now > RECENT)
+    return replace(
+        units, histories=replace(histories, time=histories.time + days[owners(histories.offsets)] * DAY)
+    )

@@ -34,7 +34,17 @@ class Recall:
         # Outcome size gives activity away, so only outcomes of a like size are compared.
         strata = np.frexp(units.outcomes.sizes)[1]
         order = np.arange(len(units))
-        return Batch(order, scope, self._across, self._within, units.histories.now - self.day_turn, strata)
+        return Batch(
+            order, scope, self._across, self._within, units.histories.now - self.day_turn, strata, self._hit
+        )
+
+    @property
+    def _hit(self) -> Mask | None:
+        if self.used_up is None:
+            return None
+        outcomes = self.units.outcomes
+        held = self.restrictions.contains(owners(outcomes.offsets), outcomes.item[:, None])[:, 0]
+        return np.logical_or.reduceat(held, outcomes.offsets[:-1])
 
     def _across(self, pools: Pools) -> Floats:
         return self._scores(pools, lambda items, *_: self._shares[items])

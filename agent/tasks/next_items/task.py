@@ -9,7 +9,7 @@ from agent.data.dataset import Population
 from agent.data.options import DataOptions
 from agent.data.profile import Profile, summarise_columns
 from agent.hypotheses.evaluator import Evaluator, OpenUnits, Units
-from agent.hypotheses.reads import reads_only_date, reads_time
+from agent.hypotheses.reads import reads_only_time, reads_time
 from agent.hypotheses.restrictions import Restrictions
 from agent.tasks.base import SetProfile
 from agent.tasks.next_items.baseline import Baseline
@@ -67,7 +67,7 @@ class NextItems:
         if not scope.any():
             return profile
         constant = claim_for(profile.shape.diversity) == "glocal"
-        if reads_only_date(code) or (constant and reads_time(code) and is_season(units.histories.now, scope)):
+        if reads_only_time(code) or (constant and reads_time(code) and is_season(units.histories.now, scope)):
             return replace(profile, shape=profile.shape.model_copy(update={"season": True}))
         return replace(profile, clocks=self._witnesses.clocks(restrictions, units) if self._witnesses else ())
 
