@@ -12,6 +12,8 @@ from certifier.pools import Ints
 from sandbox import RAISED, Interpreter, InvalidHypothesis, Sandbox
 
 KEPT_RANKS = 12_000
+MAX_AT_ONCE = 4096
+"""As many units as a bank's slice has, since the limits on work are for one call."""
 MAX_RAISED_SHARE = 0.01
 
 
@@ -67,7 +69,10 @@ class Evaluator:
         while rank < stop:
             ranks = next((ranks for ranks in kept if rank in ranks), None)
             if ranks is None:
-                ranks = range(rank, min([stop, *(later.start for later in kept if later.start > rank)]))
+                ranks = range(
+                    rank,
+                    min([stop, rank + MAX_AT_ONCE, *(later.start for later in kept if later.start > rank)]),
+                )
                 gap = np.arange(ranks.start, ranks.stop) - first
                 kept[ranks] = self.restrict(code, Units(units.histories.take(gap), units.folds[gap]))
             pieces.append((kept[ranks], slice(rank - ranks.start, stop - ranks.start)))

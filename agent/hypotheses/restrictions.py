@@ -1,5 +1,6 @@
 """One hypothesis's item set for each unit, from the expressions that the sandbox returned."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import chain
 
@@ -10,8 +11,9 @@ from agent.data.arrays import Histories, owners, padded, spans
 from agent.hypotheses.catalogue import Catalogue
 from agent.hypotheses.itemsets import Cells, Combined, Family, Range, WorkLimit, most_popular
 from certifier.pools import Ints, Mask
-from sandbox import Output, Step
+from sandbox import InvalidHypothesis, Output, Step
 
+LISTED_UNITS = 512
 Assigned = tuple[Family, Ints]
 """A family, and the set that each unit gets from it."""
 
@@ -90,6 +92,15 @@ class Restrictions:
             sets, repeat = np.unique(assigned[1], return_inverse=True)
             owner, item = most_popular(self.catalogue, assigned[0], sets, np.full(len(sets), k), WorkLimit())
             result[rows] = padded(owner, item, len(sets), k)[repeat]
+        return result
+
+    def some_popular(self, k: int, without: "Restrictions | None") -> Ints:
+        """As `most_popular`, for all units, where a list only suggests: one that costs too much is empty."""
+        result = np.full((len(self.in_scope), k), -1)
+        for start in range(0, len(result), LISTED_UNITS):
+            units = np.arange(start, min(start + LISTED_UNITS, len(result)))
+            with suppress(InvalidHypothesis):
+                result[units] = self.most_popular(units, k, without)
         return result
 
     def _by_family(self, units: Ints) -> list[tuple[Family, Ints]]:

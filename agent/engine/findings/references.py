@@ -51,13 +51,11 @@ class Sample:
     ) -> None:
         self.units, self._opened, self._task = units, opened, like.task
         self._sets: dict[str, Restrictions | None] = {}
-        catalogue, everyone = like.baseline.catalogue, np.arange(len(units))
+        catalogue = like.baseline.catalogue
         self._scores = scores and scores.of(units)
         ranker = self._scores or self.cooccurrence
         used_up = Restrictions.own_items(catalogue, units.histories) if like.baseline.few_repeats else None
-        lists = [
-            s.most_popular(everyone, FAVOURED_ITEMS, used_up) for code in codes if (s := self.sets(code))
-        ]
+        lists = [s.some_popular(FAVOURED_ITEMS, used_up) for code in codes if (s := self.sets(code))]
         self.panel = Panel(like.task, like.baseline, like.executor, like.chosen, favouring=True)
         favoured = np.hstack([ranker.nearest(FAVOURED_ITEMS), *lists])
         prediction = self.panel.add(units, self._task.seed + 1, favoured)

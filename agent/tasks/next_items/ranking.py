@@ -65,11 +65,8 @@ class Ranker:
         depth, own = max(top, DEPTH), Restrictions.own_items(self._catalogue, self._units.histories)
         without = None if self._with_own else own
         # A user may have had all the bestsellers already.
-        sources = [Restrictions.all_items(self._catalogue, len(self._units)), *self._findings.values()]
-        lists = [
-            sets.most_popular(self._everyone, depth // (1 + (n > 0)), without)
-            for n, sets in enumerate(sources)
-        ]
+        lists = [Restrictions.all_items(self._catalogue, len(self._units)).some_popular(depth, without)]
+        lists += [sets.some_popular(depth // 2, without) for sets in self._findings.values()]
         items = np.sort(np.hstack([*lists, self.signals.candidates(depth, self._with_own)]), axis=1)
         items[:, 1:][items[:, 1:] == items[:, :-1]] = -1
         items.sort(axis=1)
