@@ -57,8 +57,7 @@ class Neighbours:
                 batch = rows[start:stop]
                 chosen = seeds[batch]  # In the table's own types, or SciPy would convert the table each time.
                 given = _matrix(chosen.data, owners(chosen.indptr), chosen.indices, chosen.shape)
-                # A seed's own column turns negative, which `_best` leaves out.
-                row, item, score = _best(given @ table - 1e9 * given, k[batch])
+                row, item, score = _best(given @ table, k[batch])
                 found.append((batch[row], item, score))
         row, item, score = map(np.concatenate, zip(*found, strict=True))
         return row, item, score
@@ -79,7 +78,9 @@ class Neighbours:
                 scores.data = scores.data / np.sqrt((seed_total + 1) * (total[scores.indices] + SHRINKAGE))
                 row, item, score = _best(scores, np.full(stop - start, depth))
                 found.append(_matrix(score, row, item, scores.shape))
-            tables.append(sparse.vstack(found, format="csr"))
+            # A seed's own column then turns negative in any product, and `_best` leaves it out.
+            itself = sparse.eye_array(self._items, dtype=np.float32, format="csr")
+            tables.append(sparse.vstack(found, format="csr") - np.float32(1e9) * itself)
         return tables
 
 

@@ -4,12 +4,14 @@ import ast
 import copy
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from itertools import islice
 from typing import Any, NamedTuple, TypeVar
 
 from agent.hypotheses.families import case_of
 from agent.hypotheses.grammar import UNSEEN, code_of
 from agent.hypotheses.reads import COOCCURRENCE
+from sandbox import InvalidHypothesis
 from sandbox.syntax import parse
 
 MAX_RIVALS = 12
@@ -54,7 +56,8 @@ def rivals_of(code: str) -> list[Rival]:
         old = list(ast.walk(twin))[place]
         twin = _Swap(old, simpler).visit(twin)
         if not any(_names_nothing(node.body) for node in twin.body if isinstance(node, ast.FunctionDef)):
-            rivals.append(Rival(part, ast.unparse(twin) + "\n"))
+            with suppress(InvalidHypothesis):  # An `except` or a `case` may be left with no body.
+                rivals.append(Rival(part, ast.unparse(parse(ast.unparse(twin))) + "\n"))
     if (case := case_of(code)) and (items := case.general_items) != ast.unparse(case.items):
         rivals.append(Rival(f"the value {case.values[0]:.60}", code_of("True", items)))
     if near := next(filter(_is_cooccurrence, ast.walk(tree)), None):

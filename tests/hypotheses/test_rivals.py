@@ -48,3 +48,9 @@ def test_a_family_folds_however_its_members_are_written():
     [(folded, found)] = families([*members, rule("items.where(brand='z')", "x.last.brand == 'e'")])
     assert found == members
     assert syntax_of(folded) == syntax_of(rule(BRAND, "x.last.brand in ['a', 'b', 'c', 'd']"))
+
+
+def test_a_part_that_cannot_be_left_out_gives_no_rival():
+    code = "def apply(x):\n    s = items.all()\n"
+    code += "    try:\n        f()\n    except E:\n        s &= items.none()\n    return s"
+    assert not rivals_of(code)

@@ -148,7 +148,7 @@ class Simplifier:
         return forms[1:]
 
     def _restore(self, selection: Selection, code: str) -> None:
-        """ "Phone, then a case" and "phone, then its brand" hold only because of the one rule with both."""
+        """Put back a rule whose halves, such as "then a case" and "then its brand", hold only through it."""
         chosen = selection.chosen
         forms = [form for form in self._forms[code] if form in chosen]
         if not forms:
