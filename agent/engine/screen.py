@@ -65,10 +65,8 @@ class Screen:
     def _decide(self, name: str, result: work.Examination, event: Callable[..., Screened]) -> Considered:
         profile, ledger, coverage = result.profile, self._vault.ledger, result.profile.shape.coverage or 0
         trial = Trial(claim_for(profile.shape.diversity), coverage)
-        if (
-            profile.shape.season and trial.claim != "glocal"
-        ):  # Each time has one set, and is compared with the rest.
-            trial = Trial("glocal")
+        if profile.shape.season and trial.claim != "glocal":
+            trial = Trial("glocal")  # Each time has one set, and is compared with the other times.
         trial.plan(result.bets, len(self._units), ledger.users - ledger.opened, profile.floors)
         tried = replace(trial)
         tried.take(result.bets, self._study.min_lift)

@@ -7,6 +7,7 @@ import pytest
 import agent
 from agent.cli.summary import summary
 from agent.data.options import DataOptions, Sources
+from agent.data.shop import planted_shop
 from agent.tasks.next_items.population import load_dataset
 from benchmarks import ordinary_logs as logs
 from benchmarks.ordinary_logs import DAY, HOUR, NEW_YEAR
@@ -173,3 +174,10 @@ def test_a_narrow_rule_is_certified_in_a_log_with_seasons(certify):
     code = rule("items.where(kind=x.last.kind)", "x.user.club == 'in'")
     _, pattern, _ = certify(shop.tables(), {"narrow": code})
     assert pattern.verdict == "unit-specific"
+
+
+@pytest.mark.parametrize("seed", [16, 38])
+def test_a_segment_whose_whole_holdout_follows_a_rule_is_no_leak(seed):
+    """Its label fits the log's last category, but no better than it fits the event before."""
+    population = load_dataset(Sources(*planted_shop(seed)), DataOptions(), seed).population
+    assert "campaign" in population.histories.user_columns

@@ -83,10 +83,8 @@ class Analyst:
         """Draw up the shortlist. Gives the simpler and more general rules on it that need registering."""
         ledger = self._vault.ledger
         self._grow(ledger.opened, 1)
-        self._opened, sealed = (
-            self._vault.opened_units(0, len(self._panel)),
-            min(ledger.users - ledger.opened, self._capacity),
-        )
+        self._opened = self._vault.opened_units(0, len(self._panel))
+        sealed = min(ledger.users - ledger.opened, self._capacity)
         self._reserve = ledger.opened, ledger.opened + sealed
         self._shortlist = Shortlist(
             self._panel, self._plain, self._opened, patterns, self._scores, settings, sealed

@@ -31,15 +31,8 @@ class Conclusion:
         self._shortlist, self._sample, self._settings = shortlist, sample, settings
         self._patterns = {pattern.name: pattern for pattern in patterns}
         entries = shortlist.named
-        sample.panel.covers(
-            [
-                key
-                for e in entries.values()
-                for r in e.references
-                for key in (e.code, *r.log_weights)
-                if key not in sample.panel.classes
-            ]
-        )
+        weighed = (key for entry in entries.values() for r in entry.references for key in r.log_weights)
+        sample.panel.covers([key for key in weighed if key not in sample.panel.classes])  # All in one go.
         self._tests = {name: [self._surplus(e.code, r) for r in e.references] for name, e in entries.items()}
         self._verdicts = self._certify(np.ones(len(sample.units), bool))
         self.findings = [name for name, verdict in self._verdicts.items() if verdict.certified]

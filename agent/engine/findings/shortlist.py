@@ -152,24 +152,16 @@ class Shortlist:
     def _entry(self, code: str, rest: ChoiceModel, ranked: ChoiceModel) -> tuple[Entry | None, str | None]:
         """Also gives the simplification that came nearest, if it came near."""
         base, over_ranker = self._base, Reference("ranker", ranked.log_weights)
-        results = [
-            base.assess(code, rest),
-            *([base.assess(code, ranked)] if reads_cooccurrence(code) else []),
-        ]
+        models = [rest, ranked] if reads_cooccurrence(code) else [rest]
+        results = [base.assess(code, model) for model in models]
         if not all(result.adds(self._min_lift, LEAST_Z) for result in results):
             return None, None
         met = self._simplifier.challenges(base, code, rest)
         references = [Reference("baseline", rest.log_weights)]
         references += [Reference("contemporaries")] if self._sample.holds_new_items(code) else []
-        references += [
-            Reference(
-                "simpler",
-                model.log_weights,
-                rival.left_out,
-                rival.code if is_narrower(base.panel, rival.code, code) else None,
-            )
-            for rival, (model, _) in met.items()
-        ]
+        for rival, (model, _) in met.items():
+            beyond = rival.code if is_narrower(base.panel, rival.code, code) else None
+            references.append(Reference("simpler", model.log_weights, rival.left_out, beyond))
         references += [over_ranker] if reads_cooccurrence(code) else []
         scaled = tuple(
             replace(r, scale=self._sample.surplus(code, r, self.ranker, self._min_lift).best_scale)

@@ -42,6 +42,30 @@ class Simplifier:
         self._fold(selection, trusted)
         self.simplify(selection, [code for code in selection.chosen if code not in before])
 
+    def simplify(self, selection: Selection, codes: list[str]) -> None:
+        """Replace each rule by the best simplification that it fails to beat, for as long as there is one."""
+        for code in sorted(codes, key=selection.cost, reverse=True):
+            while code in selection.chosen:
+                rest = selection.without(code)
+                met = self.challenges(selection, code, rest)
+                # An alternative makes a rule more general, so it needs less to stay than a condition does.
+                bars = {
+                    r: LEAST_Z if is_narrower(selection.panel, r.code, code) else self._min_z for r in met
+                }
+                if not (unbeaten := [r for r in met if not met[r][1].adds(self._min_lift, bars[r])]):
+                    break
+                best = min(
+                    unbeaten,
+                    key=lambda r: met[r][1].gain * (met[r][1].z > 0) - selection.assess(r.code, rest).gain,
+                )
+                self._origins[best.code].append(code)
+                self.idle[code], selection.model, code = best.left_out, met[best][0], best.code
+        self._prune(selection)
+
+    def simplified_from(self, code: str) -> list[str]:
+        """The rules that this one has replaced, and those that it generalises."""
+        return self._origins.get(code, []) + [rule for rule, forms in self._forms.items() if code in forms]
+
     def rivals(self, code: str) -> list[Rival]:
         return [Rival(rival.left_out, self._as_known(rival.code)) for rival in rivals_of(code)]
 
@@ -74,10 +98,6 @@ class Simplifier:
         selection.model.refit(passes=2)
         selection.model.refit(selection.chosen, passes=NESTED_PASSES)
         self._prune(selection)
-
-    def simplified_from(self, code: str) -> list[str]:
-        """The rules that this one has replaced, and those that it generalises."""
-        return self._origins.get(code, []) + [rule for rule, forms in self._forms.items() if code in forms]
 
     def _complete(self, selection: Selection) -> None:
         """If "tea, then tea" is behind a chosen rule, try it for every value, and fold those that hold."""
@@ -117,26 +137,6 @@ class Simplifier:
             ):
                 selection.model = selection.beside(selection.without(*members), self._as_known(folded))
                 self._origins[self._as_known(folded)] += members
-
-    def simplify(self, selection: Selection, codes: list[str]) -> None:
-        """Replace each rule by the best simplification that it fails to beat, for as long as there is one."""
-        for code in sorted(codes, key=selection.cost, reverse=True):
-            while code in selection.chosen:
-                rest = selection.without(code)
-                met = self.challenges(selection, code, rest)
-                # An alternative makes a rule more general, so it needs less to stay than a condition does.
-                bars = {
-                    r: LEAST_Z if is_narrower(selection.panel, r.code, code) else self._min_z for r in met
-                }
-                if not (unbeaten := [r for r in met if not met[r][1].adds(self._min_lift, bars[r])]):
-                    break
-                best = min(
-                    unbeaten,
-                    key=lambda r: met[r][1].gain * (met[r][1].z > 0) - selection.assess(r.code, rest).gain,
-                )
-                self._origins[best.code].append(code)
-                self.idle[code], selection.model, code = best.left_out, met[best][0], best.code
-        self._prune(selection)
 
     def _wider_forms(self, panel: Panel, code: str) -> list[str]:
         forms = [code]

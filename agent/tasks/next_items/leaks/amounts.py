@@ -62,6 +62,10 @@ class Amounts:
                 ),
             ]
         self._summaries, self._means = _Pairs.of(summaries), _Pairs.of(means)
+        self._lasts = np.flatnonzero([name.startswith("last of one ") for name in self._summaries.names])
+        self._before_lasts = np.zeros((len(cut), len(counted)))
+        for place, (_, values) in enumerate(counted):
+            self._before_lasts[:, place] = _ranks(values[sample.before_last])
 
     def leak(self, column: Column) -> str | None:
         """The summary that gives the column away, if any."""
@@ -80,6 +84,10 @@ class Amounts:
         error = (len(tier) - terms.shape[1]) ** -0.5
 
         of_history, of_all = (_unexplained(ranks[known], terms) for ranks in self._summaries.ranks)
+        # A segment's rule fits its other held-out events as well as its last one.
+        if len(self._lasts):
+            other = _unexplained(self._before_lasts[known], terms)
+            of_history[self._lasts] = np.minimum(of_history[self._lasts], other)
         ratios = (of_all + SLIGHT) / (of_history + SLIGHT)
         if ratios.min() < min(RESIDUAL_RATIO * self._history_share, np.exp(-2 * CLEAR_ERRORS * error)):
             return self._summaries.names[ratios.argmin()]

@@ -66,7 +66,7 @@ def label_leak(label: Column, source: Source) -> str | None:
     if literal:
         leaks["recent"] = fits.taste(later)
     else:
-        honest.append(fits.taste(later))
+        honest += [fits.taste(later), fits.largest(sample.before_last)]
     for name, amounts in list(sample.numbers.items())[:WEIGHING_COLUMNS]:
         leaks[f"by {name}, the top"] = _best(fits.by_amount(whole, amounts))
         honest += fits.by_amount(~later, amounts)

@@ -44,6 +44,11 @@ class Sample:
         return cls(units, offsets, cut, log.events.time[rows], columns)
 
     @property
+    def before_last(self) -> Ints:
+        """Each user's last event but one."""
+        return self.offsets[1:] - 2
+
+    @property
     def later(self) -> Mask:
         """The events after their user's history."""
         return np.arange(len(self.time)) >= self.cut[owners(self.offsets)]
