@@ -8,7 +8,6 @@ the last two weeks of that. Everyone who has a history and chose something in th
 
 import argparse
 import tempfile
-from dataclasses import replace
 from datetime import timedelta
 from pathlib import Path
 
@@ -18,7 +17,7 @@ import pandas as pd
 import agent
 from agent.data.load import load
 from agent.data.options import DataOptions, Sources
-from agent.tasks.next_items.holdout import held_out_items, rows_before
+from agent.tasks.next_items.holdout import held_out_items
 from agent.tasks.next_items.population import population_before
 from agent.tasks.next_items.worth import accuracy
 from benchmarks.rival_recommenders import GRIDS, TOP, Rivals
@@ -52,9 +51,8 @@ def dates_of(log, shares):
 
 def next_week(log, date):
     """Everyone as they were on the date, those who came back within a week, and what they chose."""
-    population, cuts = population_before(log, log.events.clock.position(date))
-    ends = rows_before(log, log.events.clock.position(date + WEEK))[np.searchsorted(log.offsets, cuts.start)]
-    outcomes = held_out_items(replace(cuts, end=ends), log, "all")
+    population, cuts = population_before(log, *map(log.events.clock.position, (date, date + WEEK)))
+    outcomes = held_out_items(cuts, log, "all")
     users = np.flatnonzero(outcomes.sizes)
     return population, users, outcomes.take(users)
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from agent.data.arrays import owners
 from agent.engine.findings.choice import MIN_ADDED_LIFT, fitted
-from agent.engine.findings.novelty import explained, is_explained, novelty_of
+from agent.engine.findings.novelty import explained, interval_of, is_explained, novelty_of
 from agent.engine.findings.references import Reference, Sample
 from agent.engine.findings.selection import Selection
 from agent.engine.findings.shortlist import Shortlist
@@ -14,7 +14,7 @@ from agent.hypotheses.evaluator import OpenUnits
 from agent.hypotheses.neighbours import FOLDS
 from agent.hypotheses.reads import reads_cooccurrence
 from agent.log.events import Settings
-from agent.log.patterns import BASELINE, RANKER, UNPROVEN, Novelty, Pattern, finite_interval
+from agent.log.patterns import BASELINE, RANKER, UNPROVEN, Novelty, Pattern
 from certifier import Finding, Surplus, certify_findings
 from certifier.lift import Lift
 from certifier.pools import Mask
@@ -119,12 +119,12 @@ class Conclusion:
         return novelty_of(added, UNPROVEN, Reason(f"short_of_{weakest.kind}", figures))
 
     def _completed(self, name: str, novelty: Novelty, over_ranker: Lift) -> Novelty:
-        verdict, known = self._verdicts.get(name), over_ranker.estimate is not None
+        verdict = self._verdicts.get(name)
         return novelty.model_copy(
             update={
                 "log_e_added": verdict and min(verdict.log_e),
                 "ranker_lift": over_ranker.estimate,
-                "ranker_lift_interval": finite_interval(over_ranker.interval) if known else None,
+                "ranker_lift_interval": interval_of(over_ranker),
             }
         )
 
@@ -135,10 +135,11 @@ class Conclusion:
         sets = groups[1][1]
         # Own items may be left out of a set, so a few users' sets stand for the segment's.
         held = sets.contains(np.flatnonzero(sets.in_scope)[:8], np.arange(evaluator.catalogue.size))
+        items = held.sum(axis=0) > 0
         for units, sets in groups:
             chose = np.zeros(len(units), bool)
             for events in (units.histories, units.outcomes):
-                chose[owners(events.offsets)[held.sum(axis=0)[events.item] > 0]] = True
+                chose[owners(events.offsets)[items[events.item]]] = True
             choosers.append(chose)
             scope.append(sets.in_scope)
         chose, inside = np.concatenate(choosers), np.concatenate(scope)

@@ -4,7 +4,7 @@ import math
 
 from agent.engine.findings.choice import MIN_ADDED_LIFT, ChoiceModel
 from agent.engine.findings.selection import Selection
-from agent.log.patterns import BASELINE, Novelty, finite_interval
+from agent.log.patterns import BASELINE, Interval, Novelty, finite_interval
 from certifier.lift import Lift
 from certifier.reasons import Reason
 
@@ -15,8 +15,12 @@ def is_explained(added: Lift, lift: float) -> bool:
     return small and added.interval[1] < max(MIN_ADDED_LIFT, math.sqrt(lift))
 
 
+def interval_of(lift: Lift) -> Interval | None:
+    return finite_interval(lift.interval) if lift.estimate is not None else None
+
+
 def novelty_of(added: Lift, restates: str | None, *notes: Reason) -> Novelty:
-    interval = finite_interval(added.interval) if added.estimate is not None else None
+    interval = interval_of(added)
     return Novelty(added_lift=added.estimate, added_lift_interval=interval, restates=restates, notes=notes)
 
 

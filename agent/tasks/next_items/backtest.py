@@ -67,9 +67,8 @@ class Backtest:
 
     def snapshot(self, date: int, horizon: int) -> Snapshot | None:
         log = replace(self.log, reading=Reading())
-        population, cuts = population_before(log, date)
-        ends = rows_before(log, date + horizon)[np.searchsorted(log.offsets, cuts.start)]
-        outcomes = held_out_items(replace(cuts, end=ends), log, self.target)
+        population, cuts = population_before(log, date, date + horizon)
+        outcomes = held_out_items(cuts, log, self.target)
         users = np.flatnonzero(outcomes.sizes)
         if not len(users):
             return None

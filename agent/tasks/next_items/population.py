@@ -146,9 +146,9 @@ def load_dataset(sources: Sources, options: DataOptions, seed: int) -> Dataset:
     return Dataset(population, outcomes.take(with_outcome), log.of_users(np.sort(sample)))
 
 
-def population_before(log: EventLog, date: int) -> tuple[Population, Cuts]:
-    """Every user who has an event before `date`, as if the log ended there. The cuts hold out the rest."""
-    cuts = Cuts(log.offsets[:-1], rows_before(log, date), log.offsets[1:])
+def population_before(log: EventLog, date: int, until: int) -> tuple[Population, Cuts]:
+    """Every user who has an event before `date`, as if the log ended there. Holdouts run to `until`."""
+    cuts = Cuts(log.offsets[:-1], rows_before(log, date), rows_before(log, until))
     users = np.flatnonzero(cuts.cut > cuts.start)
     cuts = cuts.take(users)
     return build_population(log, users, *cuts.history()), cuts
@@ -164,4 +164,4 @@ def load_whole(sources: Sources, options: DataOptions, seed: int, at: datetime |
         raise UserError(f"No event comes before --at {at}: the log begins at {first}. Give a later date.")
     log.reading.rows["used"] = int((time < date).sum())
     log.reading.drop_rows("after_date", len(time) - log.reading.rows["used"])
-    return population_before(log, date)[0]
+    return population_before(log, date, date)[0]
