@@ -14,10 +14,10 @@ from agent.cli.keywords import DataKeywords, RunKeywords, spelt_out
 from agent.cli.progress import Progress
 from agent.data.options import DataOptions, Sources
 from agent.engine import method, runner
-from agent.engine.conversation import is_barren
+from agent.engine.conversation import turns_of
 from agent.engine.options import Resources, RunOptions, validated
 from agent.errors import UserError
-from agent.log.events import Settings, Started
+from agent.log.events import Settings, Started, reserve_opened
 from agent.log.folder import locked, new_folder
 from agent.log.journal import PATTERNS, EndOfLog, first_difference, load_run
 from agent.log.state import Run
@@ -54,7 +54,11 @@ def run(
         base_url: The endpoint. By default, `OPENAI_BASE_URL`, and then OpenAI.
         rounds: Rounds of proposing (20).
         per_round: Hypotheses in a round (4, or 2 with the embedded model).
-        goal: What you want to learn, for the model.
+        goal: What you want to learn. A model reads it, and the columns and values in it steer the leads.
+        tool_calls: The questions that an endpoint may ask about opened users in each round (20).
+        enrich: Let the model write item columns from the items' names.
+        enrich_names: How many names it reads for that, the most chosen first (1,000; embedded model: 200).
+        context: The tokens that the endpoint's model can hold (64,000, or less if the server says so).
         max_tokens: The tokens after which nothing more is asked.
         reply_tokens: The longest reply. By default, what a reply needs.
         timeout: The seconds to wait for one reply.
@@ -100,7 +104,8 @@ def resume_run(
         path: The run's folder.
         events, items, users: The data, only if it has moved or was in data frames.
         **options: As for `run`. The settings and data options must be the run's, but for `model` until a
-            first hypothesis comes. Limits on tokens and time, `base_url`, `workers` and `cluster` may change.
+            usable answer comes. Limits on tokens and time, `context`,
+            `base_url`, `workers` and `cluster` may change.
 
     Returns:
         The finished run.
@@ -111,15 +116,10 @@ def resume_run(
     with locked(load_run(path).path):
         logged = load_run(path)
         started, so_far = logged.started, logged.earlier + logged.events
-        ended = any(e.event == "opening" and e.reserve for e in so_far)
-        # A misspelt or unfit model stops a run early. Until one has given a hypothesis, the name may change.
-        unanswered = is_barren(so_far) or all(e.event != "replied" for e in so_far)
-        if (
-            options.get("model")
-            and started.settings.proposer in ("endpoint", "embedded")
-            and unanswered
-            and not ended
-        ):
+        ended = reserve_opened(so_far)
+        # A misspelt or unfit model stops a run early. Until a usable answer comes, the name may change.
+        unanswered = not any(turns_of(so_far))
+        if options.get("model") and started.settings.has_model and unanswered and not ended:
             settings = started.settings.model_copy(update={"model": str(options["model"])})
             started = started.model_copy(update={"settings": settings})
         asked = RunOptions.logged(started, Sources(events, items, users), options)
@@ -219,9 +219,8 @@ def apply_run(
 
 
 def _proposer(settings: Settings, url: str | None, asked: RunOptions) -> Proposer:
-    return make_proposer(
-        settings, url, asked.hypotheses, asked.resources.reply_tokens, asked.resources.timeout
-    )
+    limits = asked.resources.reply_tokens, asked.resources.timeout, asked.resources.context
+    return make_proposer(settings, url, asked.hypotheses, *limits)
 
 
 def _reported(run: Run, resources: Resources) -> Run:

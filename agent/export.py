@@ -1,4 +1,4 @@
-"""Write a run's findings as ranker features, user lists, reasoning traces or .py files."""
+"""Write a run's findings as ranker features, user lists, reasoning traces, item labels or .py files."""
 
 from argparse import ArgumentParser
 from typing import Any
@@ -11,7 +11,7 @@ from agent.terminal import printable
 
 def add_flags(parser: ArgumentParser) -> None:
     add_applying_flags(parser)
-    parser.add_argument("what", choices=["features", "members", "traces", "hypotheses"])
+    parser.add_argument("what", choices=["features", "members", "traces", "labels", "hypotheses"])
     add = parser.add_argument
     add("--out", metavar="PATH", help="a .csv, .parquet or .jsonl file (default: print it), or a folder")
     add("--limit", type=int, metavar="N", help="a set's items (default: 100), or a trace's events (50)")

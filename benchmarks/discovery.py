@@ -10,19 +10,18 @@ import argparse
 import os
 import tempfile
 from contextlib import closing
-from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 
 import numpy as np
 
 from agent.cli.progress import Progress
+from agent.data.enrichment import enriched
 from agent.engine import runner
 from agent.engine.options import RunOptions
 from agent.hypotheses.catalogue import Catalogue
 from agent.hypotheses.neighbours import folds_of
 from agent.hypotheses.restrictions import Restrictions
-from agent.proposers.embedded.proposer import EmbeddedProposer
 from agent.proposers.listed import ListingProposer
 from agent.proposers.search import SearchProposer, random_rules, untried
 from benchmarks import rule_miners
@@ -38,17 +37,7 @@ class Blind(ListingProposer):
         return [{"code": code} for code in islice(untried(codes, briefing), briefing.wanted)]
 
 
-class EmbeddedWithoutFeedback(EmbeddedProposer):
-    def requests(self, briefing):
-        return super().requests(replace(briefing, leads=(), earlier=()))
-
-
-PROPOSERS = {
-    "search": SearchProposer,
-    "blind": Blind,
-    "embedded": lambda: EmbeddedProposer(None, print),
-    "embedded-blind": lambda: EmbeddedWithoutFeedback(None, print),
-}
+PROPOSERS = {"search": SearchProposer, "blind": Blind}
 MINERS = {"mlxtend": rule_miners.association_rules, "pysubgroup": rule_miners.subgroups}
 
 
@@ -61,17 +50,22 @@ def discover(world, proposer, **settings):
     with tempfile.TemporaryDirectory() as folder, closing(proposer):
         findings = runner.start(Path(folder), options, proposer, Progress(quiet=True)).findings
     seconds = sum(os.times()[:4]) - began
+    return seconds, findings, overlaps_of(world, covers_of(world, findings))
 
-    population = options.load().population
+
+def covers_of(world, findings, enrichment=None):
+    """For each finding, which items it names for each of the judged users."""
+    population = enriched(RunOptions.of(world.events, world.items, world.users).load().population, enrichment)
     judged, catalogue = np.arange(min(JUDGED_USERS, len(world.users))), Catalogue(population)
     sandbox = Sandbox(Interpreter.local(), population.item_ids, population.item_columns)
-    overlaps = np.zeros((len(findings), len(world.rules)))
-    for row, finding in zip(overlaps, findings, strict=True):
-        output = sandbox.run(finding.code, population.histories.take(judged))
-        sets = Restrictions.from_output(catalogue, output, folds_of(population)[judged])
-        cover = sets.contains(judged, np.arange(catalogue.size))
-        row[:] = [overlap(cover, rule.cover, world.popularity) for rule in world.rules]
-    return seconds, findings, overlaps
+    outputs = (sandbox.run(finding.code, population.histories.take(judged)) for finding in findings)
+    sets = (Restrictions.from_output(catalogue, output, folds_of(population)[judged]) for output in outputs)
+    return [each.contains(judged, np.arange(catalogue.size)) for each in sets]
+
+
+def overlaps_of(world, covers):
+    overlaps = [overlap(cover, rule.cover, world.popularity) for cover in covers for rule in world.rules]
+    return np.reshape(overlaps, (len(covers), len(world.rules)))
 
 
 def tally(overlaps):
@@ -101,7 +95,7 @@ def main():
                 sizes = {"rounds": flags.rounds, "per_round": flags.per_round}
                 seconds, findings, overlaps = discover(world, PROPOSERS[method](), **sizes)
                 if flags.misses:
-                    _list_misses(world, findings, overlaps)
+                    list_misses(world, findings, overlaps)
             totals[method] += (*tally(overlaps), seconds)
             print(f"seed {seed}, {method}: {tally(overlaps)} in {seconds:.0f} s", flush=True)
     print("\n| Method | Rules found | Reports | Match no rule | Redundant | CPU seconds a world |")
@@ -114,7 +108,7 @@ def main():
         )
 
 
-def _list_misses(world, findings, overlaps):
+def list_misses(world, findings, overlaps):
     for rule, best in zip(world.rules, overlaps.max(axis=0, initial=0), strict=True):
         if best < MATCH:
             print(f"  missed ({best:.2f}): {rule.text}, lift {rule.lift:.1f}, scope {rule.scope_share:.0%}")

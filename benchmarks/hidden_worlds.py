@@ -5,14 +5,18 @@ every hidden rule that holds for the pair. Thresholds and widths are drawn freel
 """
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import pandas as pd
+
+from benchmarks import beyond_grammar
 
 ITEMS = 1200
 HISTORY = 12
 OUTCOME = 5
 DAY = 86_400
+START = 1_750_000_000
 JUDGED_USERS = 3000
 MAX_TRIES = 1000
 KINDS = (
@@ -36,6 +40,8 @@ class HiddenRule:
     scope_share: float
     cover: np.ndarray
     """Whether it holds, for the first JUDGED_USERS users and every item."""
+    needs: str | None
+    """Arithmetic, timing or meaning, if the grammar cannot write it."""
 
 
 @dataclass(frozen=True)
@@ -47,10 +53,16 @@ class HiddenWorld:
     popularity: np.ndarray
     history: np.ndarray
     outcome: np.ndarray
+    plain_chances: np.ndarray
+    """For the judged users: each item's chance, up to a factor, if there were no rule."""
 
 
-def hidden_world(seed: int, users: int = 20_000, fashions: float = 0) -> HiddenWorld:
-    """With `fashions`, the log-chance of each category also swings by so much, every few weeks."""
+def hidden_world(seed: int, users: int = 20_000, fashions: float = 0, beyond: bool = False) -> HiddenWorld:
+    """With `fashions`, the log-chance of each category also swings by so much, every few weeks.
+
+    With `beyond`, items have real names, histories have budgets and uneven pauses, and half of the rules
+    lie outside the grammar.
+    """
     rng = np.random.default_rng(seed)
     items, people = _items(rng), _users(rng, users)
     popularity = rng.permutation(1 / np.arange(1, ITEMS + 1) ** 0.7)
@@ -63,33 +75,47 @@ def hidden_world(seed: int, users: int = 20_000, fashions: float = 0) -> HiddenW
     log_chance += (fashions * np.sin(day[:, None] / 4 + phase[category])).astype(np.float32)
     # A taste shapes the history, so that favourites exist. It reaches the outcome through rules only.
     taste = sum(2 * _same(items[c], rng.integers(ITEMS, size=users)) for c in ("category", "brand"))
+    before = np.tile(np.arange(HISTORY)[::-1], (users, 1))
+    if beyond:
+        items["name"] = beyond_grammar.product_names(rng, ITEMS)
+        taste = taste + beyond_grammar.budgets(rng, items.price, users)
+        before = beyond_grammar.days_before_last(rng, users, HISTORY)
+    days = day[:, None] + np.hstack([-before, np.tile(np.arange(1, OUTCOME + 1), (users, 1))])
+    seconds, plain_chances = (days * DAY).astype(int) + START, np.exp(log_chance[:JUDGED_USERS])
     history = rng.permuted(_draw(rng, log_chance + taste, HISTORY), axis=1)
 
     rules: list[HiddenRule] = []
-    kinds = np.resize(rng.permutation(KINDS), rng.integers(8, 13))
+    kinds = np.resize(rng.permutation(KINDS), rng.integers(8, 13)).tolist()
+    if beyond:
+        kinds = beyond_grammar.some_kinds(rng, len(kinds) // 2) + kinds[: len(kinds) // 2]
     tries = 0
     while len(rules) < len(kinds):
         if (tries := tries + 1) % MAX_TRIES == 0:  # No rule of this kind fits beside the others.
             kinds[len(rules)] = "segment"
-        text, scope, target = _rule(rng, kinds[len(rules)], items, people, history)
+        kind = kinds[len(rules)]
+        if needs := beyond_grammar.FAMILY_OF.get(kind):
+            plain = _equals(rng, people, USER_COLUMNS), _equals(rng, items, ITEM_COLUMNS)
+            text, scope, target = beyond_grammar.rule(
+                rng, kind, items, history, seconds[:, :HISTORY] / DAY, plain
+            )
+        else:
+            text, scope, target = _rule(rng, kind, items, people, history)
         cover = scope[:, None] & target
         judged = cover[:JUDGED_USERS].copy()
         if 0.03 <= scope.mean() <= 0.3 and all(overlap(judged, r.cover, popularity) < 0.25 for r in rules):
             lift = float(np.exp(rng.uniform(np.log(1.3), np.log(10))))
             log_chance += np.float32(np.log(lift)) * cover
-            rules.append(HiddenRule(text, lift, float(scope.mean()), judged))
+            rules.append(HiddenRule(text, lift, float(scope.mean()), judged, needs))
     outcome = _draw(rng, log_chance, OUTCOME)
 
-    steps = np.arange(1 - HISTORY, OUTCOME + 1)
-    seconds = ((day[:, None] + steps) * DAY).astype(int).ravel() + 1_750_000_000
     events = pd.DataFrame(
         {
-            "user_id": people.user_id.to_numpy().repeat(len(steps)),
+            "user_id": people.user_id.to_numpy().repeat(HISTORY + OUTCOME),
             "item_id": items.item_id.to_numpy()[np.hstack([history, outcome]).ravel()],
-            "timestamp": pd.to_datetime(seconds, unit="s"),
+            "timestamp": pd.to_datetime(seconds.ravel(), unit="s"),
         }
     )
-    return HiddenWorld(events, items, people, rules, popularity, history, outcome)
+    return HiddenWorld(events, items, people, rules, popularity, history, outcome, plain_chances)
 
 
 def overlap(first: np.ndarray, second: np.ndarray, popularity: np.ndarray) -> float:
@@ -153,13 +179,16 @@ def _same(column, item_of_user):
     return codes[item_of_user, None] == codes
 
 
+def _equals(rng, frame, columns):
+    column = rng.choice(list(columns))
+    value = rng.choice(sorted(set(frame[column])))
+    return f"{column}={value}", (frame[column] == value).to_numpy()
+
+
 def _rule(rng, kind, items, people, history):
     last = history[:, -1]
 
-    def equals(frame, columns):
-        column = rng.choice(list(columns))
-        value = rng.choice(sorted(set(frame[column])))
-        return f"{column}={value}", (frame[column] == value).to_numpy()
+    equals = partial(_equals, rng)
 
     def both(frame, columns):
         (first, a), (second, b) = (equals(frame, [c]) for c in rng.choice(list(columns), 2, replace=False))

@@ -20,10 +20,13 @@ from benchmarks.validity_worlds import TAGS, rule
 class NoFindings:
     """For simulations of certificates alone, which can save the cost of findings."""
 
-    def __init__(self, vault, task, *_):
-        self.profile, self.grammar = task.profile, task.grammar
+    def __init__(self, *_):
+        pass
 
     def leads(self, *_):
+        return []
+
+    def splits(self, _):
         return []
 
     def review(self, *_):

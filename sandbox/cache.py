@@ -9,6 +9,12 @@ from sandbox.errors import SandboxError
 from sandbox.files import remove_partials, replacing
 
 
+def cache_folder() -> Path:
+    from platformdirs import user_cache_dir
+
+    return Path(os.environ.get("NXN_CACHE_DIR") or user_cache_dir("nxn-discover"))
+
+
 def cached(
     name: str,
     write: Callable[[Path], object],
@@ -16,9 +22,7 @@ def cached(
     notify: Callable[[str], None] | None = None,
 ) -> Path:
     """The cache's file of this name. One process at a time writes it, and it appears whole or not at all."""
-    from platformdirs import user_cache_dir
-
-    path = Path(os.environ.get("NXN_CACHE_DIR") or user_cache_dir("nxn-discover")) / name
+    path = cache_folder() / name
     try:
         if not usable(path):
             from filelock import FileLock

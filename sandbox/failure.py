@@ -32,7 +32,7 @@ HARMLESS = [
     rf"cannot access local variable '{NAME}' where it is not associated with a value",
     rf"(?:{TYPE}\.)?{NAME}\(\) takes \d positional arguments? but \d (?:was|were) given",
     rf"(?:{TYPE}\.)?{NAME}\(\) missing 1 required positional argument: '(?:k|x|events|column|words)'",
-    rf"{TYPE}\.(?:of|top|between|matching|chosen_(?:with|after))\(\) got an unexpected keyword argument "
+    rf"{TYPE}\.(?:of|top|between|matching|like|chosen_(?:with|after))\(\) got an unexpected keyword argument "
     rf"'{NAME}'",
     r"(?:tuple|list|string) index out of range",
     r"(?:max|min)\(\) iterable argument is empty",

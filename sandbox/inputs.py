@@ -16,7 +16,8 @@ Ints = NDArray[np.integer[Any]]
 DATETIME_RANGE = np.array([datetime.min, datetime.max], "M8[us]").astype(np.int64)
 
 # Parts of the API that need something sent under another name. "of" stands for the events' item indexes.
-IMPLIED = {"basket": {"history", "time"}, "now": {"time"}, "chosen_with": {"of"}, "chosen_after": {"of"}}
+IMPLIED = {"basket": {"history", "time"}, "now": {"time"}}
+IMPLIED |= {name: {"of"} for name in ("like", "chosen_with", "chosen_after")}
 
 
 class Column(Protocol):

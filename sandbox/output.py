@@ -14,7 +14,7 @@ class Step:
     """One operation, with its arguments for each expression of a group.
 
     Expression `e` has `members[offsets[e]:offsets[e + 1]]`, distinct and ascending, and `numbers[e]`.
-    Members index `vocabulary` for `where` and `matching`, and the catalogue for `of` and `chosen_*`.
+    Members index `vocabulary` for `where` and `matching`, and the catalogue for the others.
     The numbers are low and high for `between` (infinite at an open end), otherwise k (at least 1).
     """
 

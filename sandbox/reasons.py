@@ -25,7 +25,7 @@ FIXED = {
 }
 ATTRIBUTES = {
     "x": ["history", "last", "basket", "user", "now", "top"],
-    "items": ["all", "none", "of", "where", "between", "matching", "chosen_with", "chosen_after"],
+    "items": ["all", "none", "of", "where", "between", "matching", "like", "chosen_with", "chosen_after"],
     "set": ["top"],
 }
 RETURNED = ("NoneType", "bool", "int", "float", "str", "list", "tuple", "set", "dict", "generator", "Event")

@@ -6,17 +6,25 @@ from typing import Any
 from agent.data.limits import MIN_USERS
 from agent.data.profile import ColumnSummary
 from agent.data.reading import SAFEGUARDS
+from agent.engine.enrich import plan_enrichment
 from agent.engine.executor import Threads
 from agent.engine.findings.analyst import Analyst
 from agent.engine.ledger import plan_schedule
 from agent.engine.options import RunOptions
+from agent.engine.screen import Screen
+from agent.engine.toolbox import Toolbox
 from agent.engine.vault import Vault
 from agent.log.events import Settings
+from agent.log.state import pattern_of
 from agent.proposers.briefing import Briefing
+from agent.proposers.endpoint.context import DEFAULT_CONTEXT, prompt_room
 from agent.proposers.endpoint.messages import render_messages
+from agent.proposers.search import mined_proposal, searched
+from agent.reporting.overview import enrichment_plan, goal_line
 from agent.tasks.base import Task
 from agent.terminal import printable, progress
 from certifier.lift import smallest_lift
+from certifier.study import Study
 from sandbox import Interpreter
 
 SCOPES = (1, 0.2, 0.03)
@@ -46,12 +54,20 @@ def describe(**flags: Any) -> str:
     if users < MIN_USERS:
         return printable("\n".join([*lines, f"A run needs at least {MIN_USERS} users."]))
     vault, threads = Vault(dataset, plan_schedule(users, settings.rounds)), Threads()
-    task = vault.task(Interpreter.local(progress), data, settings.seed)
-    tools = Analyst(vault, task, threads)
+    task = vault.task(Interpreter.local(progress), data, settings)
+    screen = Screen(vault, task, threads, Study(settings.budget, settings.alpha, settings.min_lift), True)
+    tools = Toolbox(vault, task, Analyst(vault, task, threads), screen)
     columns = [*map(_column, task.profile.columns)] or ["  none; --items and --users add them"]
     lines += ["Columns", *columns, "", *_plan(vault, task, settings), ""]
-    lines.append("What an endpoint would be sent in round 1 (the embedded model gets a shorter form)")
-    for message in render_messages(Briefing.of(1, settings, tools, [])):
+    if settings.goal:
+        lines += [goal_line(task.grammar.goal_names, settings), ""]
+    if settings.enrich:
+        lines += [enrichment_plan(plan_enrichment(population, settings)[0]), ""]
+    leads = map(mined_proposal, searched(Briefing.for_search(1, settings, tools, [])))
+    earlier = [pattern_of(screened, "search") for screened, _ in screen.consider(list(leads), 1)]
+    briefing = Briefing.of(1, settings.model_copy(update={"proposer": "endpoint"}), tools, earlier)
+    lines.append("Much as an endpoint would be briefed in round 1 (the embedded model gets a shorter form)")
+    for message in render_messages(briefing, prompt_room(options.resources.context or DEFAULT_CONTEXT)):
         lines += [f"--- {message.role}", message.content]
     return printable("\n".join(lines))
 

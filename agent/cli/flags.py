@@ -18,10 +18,19 @@ def add_study_flags(parser: ArgumentParser) -> None:
     add = _group(parser, "proposer", "With no flag: a small model that runs on this machine.")
     add("--rounds", type=int, metavar="N", help="the number of rounds (default: 20)")
     add("--per-round", type=int, metavar="K", help="hypotheses a round (default: 4; embedded model: 2)")
-    add("--goal", metavar="TEXT", help="what you want to learn, for the model")
+    add("--goal", metavar="TEXT", help="what you want to learn; it steers a model, and the leads")
     add("--proposer", choices=["embedded", "endpoint", "search"], help="who proposes; search uses no model")
     add("--model", metavar="NAME", help="a model at an OpenAI-compatible endpoint, or a .gguf file")
     add("--base-url", metavar="URL", help="the endpoint (default: OPENAI_BASE_URL, else OpenAI)")
+    add("--enrich", action="store_true", default=None, help="let the model write item columns from names")
+    add(
+        "--enrich-names",
+        type=int,
+        metavar="N",
+        help="the names that it reads (default: 1,000; embedded: 200)",
+    )
+    add("--tool-calls", type=int, metavar="N", help="an endpoint's questions in each round (default: 20)")
+    add("--context", type=int, metavar="TOKENS", help="what an endpoint can hold (default: 64,000 at most)")
     add("--reply-tokens", type=int, metavar="N", help="the longest reply (default: what a reply needs)")
     add("--timeout", type=float, metavar="SECONDS", help="how long to wait for one reply")
     add("--max-tokens", type=int, metavar="N", help="a number of tokens after which nothing more is asked")

@@ -41,11 +41,15 @@ class RunKeywords(DataKeywords, total=False):
     rounds: int
     per_round: int
     goal: str
+    tool_calls: int
+    enrich: bool
+    enrich_names: int
     alpha: float
     min_lift: float
     seed: int
     against: Any
     base_url: str
+    context: int
     max_tokens: int
     reply_tokens: int
     timeout: float

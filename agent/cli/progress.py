@@ -3,9 +3,23 @@
 import time
 
 from agent.data.reading import SAFEGUARDS
-from agent.log.events import Asked, Event, Judged, Opening, Replied, Screened, Started
+from agent.log.events import (
+    Answered,
+    Asked,
+    Enriched,
+    Enriching,
+    Event,
+    Judged,
+    Mined,
+    Opening,
+    Replied,
+    Screened,
+    Started,
+)
 from agent.log.patterns import PLAIN_VERDICTS
 from agent.log.state import Run
+from agent.reporting import overview
+from agent.reporting.report.wording import counted
 from agent.terminal import progress
 
 
@@ -26,20 +40,42 @@ class Progress:
                 sealed = event.users - schedule.open
                 counts = f"{event.users:,} users ({sealed:,} sealed), {event.items:,} items. Run: {run.path}"
                 reading = event.provenance.reading
-                return [*reading.account(), *(r.words(SAFEGUARDS) for r in reading.safeguards), counts]
+                acted = [reason.words(SAFEGUARDS) for reason in reading.safeguards]
+                return [*reading.account(), *acted, *overview.goal_lines(event), counts]
+            case Enriching():
+                return [overview.enrichment_plan(event)]
+            case Replied(round=0, reply=reply):
+                state = (
+                    "cached"
+                    if reply.cached
+                    else reply.faults[-1]
+                    if reply.faults
+                    else f"{reply.tokens:,} tokens"
+                )
+                return [f"  labelling: {state}"]
+            case Enriched():
+                return overview.enrichment_lines(run)
+            case Asked(round=0):
+                return []
+            case Mined():
+                return [self._round(event.round, run)]
             case Asked(repair=False, requests=()):
-                return [f"The token limit is reached at {run.tokens:,}: no more proposals."]
+                return [f"The token limit is reached at {run.tokens:,}: the model is asked no more."]
             case Asked(repair=False):
-                rounds, tokens = run.started.settings.rounds, f", {run.tokens:,} tokens" if run.tokens else ""
-                return [f"Round {event.round}/{rounds}{tokens}{self._time_left(rounds - event.round + 1)}"]
+                return [
+                    "  asking the model" if run.started.settings.has_model else self._round(event.round, run)
+                ]
             case Asked(requests=requests) if requests:
                 return ["  asking for a repair"]
             case Replied(reply=reply) if reply.faults:
                 return [f"  {'skipped' if reply.refused else 'tried again'} after: {reply.faults[-1]}"]
+            case Answered(results=results):
+                return [f"  answered  {counted(len(results), 'tool call')}"]
             case Screened(proposal=proposal, standing=standing):
                 registered = standing.verdict == "undecided"
                 verdict = f"{PLAIN_VERDICTS[standing.verdict]}: {standing.reason}"
-                return [f"  proposed  {proposal.name:.60}: {'registered' if registered else verdict}"]
+                how = "mined" if proposal.mined else "proposed"
+                return [f"  {how:<10}{proposal.name:.60}: {'registered' if registered else verdict}"]
             case Opening():
                 return [f"Opening the reserve of {event.users:,} users"] if event.reserve else []
             case Judged():
@@ -51,6 +87,10 @@ class Progress:
                     if (now := judgement.standing).verdict != before.get(name, "undecided")
                 ]
         return []
+
+    def _round(self, round: int, run: Run) -> str:
+        rounds, tokens = run.started.settings.rounds, f", {run.tokens:,} tokens" if run.tokens else ""
+        return f"Round {round}/{rounds}{tokens}{self._time_left(rounds - round + 1)}"
 
     def _time_left(self, rounds: int) -> str:
         self._round_starts.append(time.monotonic())

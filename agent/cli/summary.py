@@ -14,8 +14,6 @@ from agent.reporting.report.wording import between, times
 from agent.terminal import printable
 
 INDENT = " " * 4
-LISTED = 8
-"""Of the certificates under one title. The report has them all."""
 
 
 def summary(run: Run) -> str:
@@ -34,6 +32,9 @@ def summary(run: Run) -> str:
     for number, pattern in enumerate(findings, 1):
         lines += _finding(run, number, pattern)
     lines += _own_hypotheses(run) if started.settings.proposer == "files" else _other_hypotheses(run)
+    if told := overview.model_lines(run):
+        lines += ["", "The model:", *(line for words in told for line in _wrapped(words))]
+    lines += [line for words in overview.goal_lines(started) for line in ("", *_wrapped(words, ""))]
     if run.finished:
         lines += _known(run.finished) + _worth(run, run.finished)
     if started.against:
@@ -59,16 +60,20 @@ def _finding(run: Run, number: int, pattern: Pattern) -> list[str]:
     claim = "Within a visit: " * pattern.within_visit + pattern.claim
     lines = [f"{number:>2}  {pattern.kind:<10}{figures}{pattern.name}"]
     lines += _wrapped(claim + (" (the model's wording)" if pattern.claim_by == "model" else ""))
-    lines += _wrapped(pattern.note)
+    if pattern.model_claim:
+        lines += _wrapped(f"In the model's wording: {pattern.model_claim}")
+    if pattern.claim_by == "model" or pattern.model_claim:
+        lines += [line for example in pattern.examples[:2] for line in _wrapped(example.words)]
+    lines += _wrapped(f"{overview.origin(pattern)} {pattern.note}".strip())
     if names := [p.name for p in run.certified if p.restates == pattern.name]:
-        lines += _wrapped(f"Restated by: {_some(names)}")
+        lines += _wrapped(f"Restated by: {overview.some(names)}")
     return [*lines, ""]
 
 
 def _other_hypotheses(run: Run) -> list[str]:
     lines = []
     for title, patterns in overview.no_findings(run).items():
-        lines += [f"{title}:", *_wrapped(_some([pattern.name for pattern in patterns]))]
+        lines += [f"{title}:", *_wrapped(overview.some([pattern.name for pattern in patterns]))]
     if counts := Counter(PLAIN_VERDICTS[p.verdict] for p in run.patterns if not p.certified):
         lines.append(
             f"Not certified: {', '.join(f'{count} {verdict}' for verdict, count in counts.items())}."
@@ -110,10 +115,6 @@ def _worth(run: Run, finished: Finished) -> list[str]:
 
 def _figure(lift: float | None, interval: Interval | None) -> str:
     return times(lift) + (f" ({between(interval)})" if interval else "")
-
-
-def _some(names: list[str]) -> str:
-    return ", ".join(names[:LISTED]) + (f" and {len(names) - LISTED} more" if names[LISTED:] else "")
 
 
 def _wrapped(text: str, first: str = INDENT) -> list[str]:

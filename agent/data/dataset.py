@@ -32,6 +32,8 @@ class Population:
     """A SHA-256 that changes when any row of any source does, but not with row order or path."""
     gap: int = 0
     """The least time between a history and its holdout."""
+    labelled: tuple[str, ...] = ()
+    """The item columns that a model wrote."""
 
 
 @dataclass(frozen=True, eq=False)

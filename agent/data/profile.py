@@ -8,6 +8,7 @@ import numpy as np
 from agent.data.arrays import Column, Histories, distinct, owners
 from agent.data.privacy import MIN_SHARERS, Gate
 from agent.data.reading import Kind, Table
+from certifier.clocks import DAY
 from certifier.pools import Ints
 
 COMMON_VALUES = 100
@@ -28,6 +29,17 @@ class ColumnSummary:
 
 
 @dataclass(frozen=True)
+class Timing:
+    first: str
+    last: str
+    """The dates of the histories. Both are reached by 10 users."""
+    lengths: tuple[float, ...]
+    """The events in a history, at QUANTILES."""
+    pauses: tuple[float, ...]
+    """The days between a user's distinct times, likewise. Empty if too few users have two."""
+
+
+@dataclass(frozen=True)
 class Profile:
     users: int
     items: int
@@ -36,6 +48,9 @@ class Profile:
     few_repeats: bool
     """True if users rarely choose an item again."""
     columns: tuple[ColumnSummary, ...]
+    timing: Timing | None = None
+    labelled: tuple[str, ...] = ()
+    """The columns that a model wrote."""
 
 
 def summarise_columns(
@@ -48,6 +63,24 @@ def summarise_columns(
         *(_summary("event", n, c, user, gate) for n, c in histories.event_columns.items()),
         *(_summary("user", n, c, np.arange(len(histories)), gate) for n, c in histories.user_columns.items()),
     )
+
+
+def summarise_times(histories: Histories) -> Timing | None:
+    if len(histories) < MIN_SHARERS:
+        return None
+    ends = (
+        np.sort(histories.time[histories.offsets[:-1]])[MIN_SHARERS - 1],
+        np.sort(histories.now)[-MIN_SHARERS],
+    )
+    first, last = (str(np.datetime64(int(end), "us").astype("M8[D]")) for end in ends)
+    user, steps = owners(histories.offsets), np.diff(histories.time)
+    paused = (steps > 0) & (np.diff(user) == 0)
+    pauses = _coarse_quantiles(steps[paused] / DAY) if len(distinct(user[1:][paused])) >= MIN_SHARERS else ()
+    return Timing(first, last, _coarse_quantiles(np.diff(histories.offsets)), pauses)
+
+
+def _coarse_quantiles(numbers: np.ndarray) -> tuple[float, ...]:
+    return tuple(rounded(cut, cut) for cut in np.quantile(numbers, QUANTILES, method="lower").tolist())
 
 
 def rounded(value: float, spread: float) -> float:

@@ -1,5 +1,6 @@
-"""The discovery loop: propose, screen, register, open a bank, bet, review. Then shortlist and conclude."""
+"""The discovery loop: mine, propose, screen, open a bank, bet, review. Then shortlist and conclude."""
 
+from dataclasses import replace
 from functools import cache, partial
 from itertools import islice
 
@@ -8,17 +9,20 @@ from agent.engine.executor import Executor
 from agent.engine.findings.analyst import Analyst
 from agent.engine.method import Method
 from agent.engine.screen import Screen
+from agent.engine.toolbox import Toolbox
 from agent.engine.vault import Vault
-from agent.log.events import Judged, Reviewed
-from agent.log.patterns import Novelty
+from agent.log.events import Judged, Reviewed, Screened
+from agent.log.patterns import Novelty, Proposal
 from agent.proposers.base import Problem
 from agent.proposers.briefing import Briefing
+from agent.proposers.calls import free_trials
 from agent.proposers.replies import parse
+from agent.proposers.search import mined_proposal, searched
 from agent.tasks.base import Task
 from agent.tasks.next_items.against import Scores
 
 BARREN_ROUNDS = 3
-"""A model that has given no hypothesis in so many rounds is not paid for another."""
+"""A model that has given nothing of use in so many rounds is not paid for another."""
 
 
 class Loop:
@@ -30,19 +34,22 @@ class Loop:
         self._conversation, self._journal = conversation, conversation.journal
         self._ledger, self._settings = vault.ledger, self._journal.run.started.settings
         self._method = Method(vault, task, executor, self._settings)
-        self._screen = Screen(vault, task, executor, self._method.study)
+        self._screen = Screen(vault, task, executor, self._method.study, self._settings.has_model)
         self._analyst = Analyst(vault, task, executor, scores)
+        self._tools = Toolbox(vault, task, self._analyst, self._screen)
         self._novelty: dict[str, Novelty] = {}
 
     def run(self) -> None:
         rounds, proposing = self._settings.rounds, True
         for round in range(1, rounds + 1):
+            if self._settings.has_model:
+                self._mine(round)
             proposing = proposing and self._propose(round)
             if not proposing or round >= min(rounds, BARREN_ROUNDS):
-                self._conversation.require_hypothesis()
+                self._conversation.require_answer()
             if round in self._ledger.schedule.round_banks:
                 self._open_bank(round, reserve=False)
-            if proposing and round < rounds:
+            if round < rounds:
                 self._review(round)
         self._shortlist(rounds)
         self._open_bank(rounds, reserve=True)
@@ -51,10 +58,22 @@ class Loop:
         if self._journal.upcoming is not None:
             raise self._journal.disagreement("the run had finished")
 
+    def _mine(self, round: int) -> None:
+        """Register what `search` would propose, so that the model's places go to what that misses."""
+        briefing = partial(
+            Briefing.for_search, round, self._settings, self._tools, self._journal.run.patterns
+        )
+        codes = self._conversation.mined(round, lambda: searched(briefing())).codes
+        self._consider(list(map(mined_proposal, codes[: self._settings.mined_per_round])), round)
+        self._review(round)
+
     def _propose(self, round: int) -> bool:
         """Says whether the proposing goes on."""
-        earlier, ask = self._journal.run.patterns, self._conversation.ask
-        briefing = cache(partial(Briefing.of, round, self._settings, self._analyst, earlier))
+        run, ask = self._journal.run, partial(self._conversation.ask, tools=self._tools)
+        earlier, trials = run.patterns, tuple(free_trials(run.events))
+        briefing = cache(
+            lambda: replace(Briefing.of(round, self._settings, self._tools, earlier), trials=trials)
+        )
         if self._conversation.proposer:
             briefing()  # Leads build on earlier leads, so a resumed run mines the logged rounds too.
         answers = ask(round, briefing, [])
@@ -71,14 +90,11 @@ class Loop:
             proposals, faults = parse(request, reply.text)
             parsed.append((proposals[:wanted], list(map(Problem, faults))))  # Never over the budget.
             wanted -= len(parsed[-1][0])
-        considered = self._screen.consider([one for proposals, _ in parsed for one in proposals], round)
+        considered = iter(self._consider([one for proposals, _ in parsed for one in proposals], round))
         shortfalls = []
         for (request, reply), (proposals, problems) in zip(answers, parsed, strict=True):
             missing = request.wanted - len(proposals)
-            for screened, trial in islice(considered, len(proposals)):
-                self._journal.record(screened)
-                if trial:
-                    self._method.register(screened, trial)
+            for screened in islice(considered, len(proposals)):
                 if screened.standing.verdict == "invalid":
                     problems.append(Problem(screened.standing.reason, screened.proposal))
                     missing += 1
@@ -86,18 +102,23 @@ class Loop:
                 shortfalls.append(Shortfall(request, reply, problems, missing))
         return shortfalls
 
-    def _shortlist(self, round: int) -> None:
-        run = self._journal.run
-        for screened, trial in self._screen.consider(
-            self._analyst.derive(run.patterns, self._settings), round
-        ):
-            self._journal.record(screened)
+    def _consider(self, proposals: list[Proposal], round: int) -> list[Screened]:
+        events = []
+        for screened, trial in self._screen.consider(proposals, round):
+            events.append(self._journal.record(screened))
             if trial:
                 self._method.register(screened, trial)
+        return events
+
+    def _shortlist(self, round: int) -> None:
+        run = self._journal.run
+        self._consider(self._analyst.splits(run.patterns), round)
+        self._consider(self._analyst.derive(run.patterns, self._settings), round)
         self._journal.record(self._analyst.shortlist(run.patterns))
 
     def _open_bank(self, round: int, reserve: bool) -> None:
-        self._method.study.fund((self._settings.rounds - round) * self._settings.per_round, last=reserve)
+        rounds = self._settings.rounds
+        self._method.study.fund((rounds - round) * self._settings.budget // rounds, last=reserve)
         bank = self._ledger.open(round, reserve, self._method.bettors, self._journal)
         judgements = self._method.bet_on(bank)
         threshold = self._method.study.log_threshold(more=0)

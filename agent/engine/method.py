@@ -17,7 +17,7 @@ from certifier.study import Study
 from certifier.verdict import Trial, Verdict
 from sandbox import InvalidHypothesis
 
-VERSION = 5
+VERSION = 6
 """Raise it with any change that moves a logged figure. A run is recomputed only under its own version."""
 SLICE = 4096
 MOSTLY_EMPTY = 0.5

@@ -12,8 +12,9 @@ from agent.data.names import listed, named
 from agent.data.options import DataOptions, Sources
 from agent.data.records import Record
 from agent.errors import UserError
-from agent.log.events import Settings, Started
+from agent.log.events import USUAL_PER_ROUND, Settings, Started
 from agent.proposers.choose import proposer_kind
+from agent.proposers.endpoint.context import MIN_CONTEXT
 from agent.proposers.listed import read_hypotheses
 from agent.tasks.next_items.population import load_dataset
 
@@ -25,6 +26,7 @@ class Resources(Record):
 
     base_url: str | None = None
     max_tokens: int | None = Field(default=None, ge=1)
+    context: int | None = Field(default=None, ge=MIN_CONTEXT)
     reply_tokens: int | None = Field(default=None, ge=1)
     timeout: float | None = Field(default=None, gt=0)
     workers: int | None = Field(default=None, ge=1)
@@ -69,16 +71,27 @@ class RunOptions:
             chosen |= {"proposer": "files", "rounds": 1, "per_round": len(own)}
         else:
             kind = proposer_kind(chosen.get("proposer"), chosen.get("model"), resources.base_url)
-            chosen = {"per_round": 2 if kind == "embedded" else 4} | chosen | {"proposer": kind}
-        sources = named_sources(events, items, users)
-        return cls(
-            sources, validated(DataOptions, reading), validated(Settings, chosen), resources, own, against
-        )
+            usual = (
+                {"per_round": 2, "enrich_names": 200}
+                if kind == "embedded"
+                else {"per_round": USUAL_PER_ROUND}
+            )
+            chosen = usual | {"enrich": "enrich_names" in chosen} | chosen | {"proposer": kind}
+        sources, settings = named_sources(events, items, users), validated(Settings, chosen)
+        if settings.enrich and not settings.has_model:
+            raise UserError(
+                "--enrich needs a model, and this run has none. Add --model NAME, or leave it out."
+            )
+        return cls(sources, validated(DataOptions, reading), settings, resources, own, against)
 
     @classmethod
     def logged(cls, started: Started, named: Sources, options: Mapping[str, Any]) -> "RunOptions":
         """A run's own. Its settings may be repeated, but not changed."""
-        options = {"max_tokens": started.provenance.max_tokens, **options}
+        options = {
+            "max_tokens": started.provenance.max_tokens,
+            "context": started.provenance.context,
+            **options,
+        }
         if (against := options.pop("against", None)) is None:
             against = started.provenance.against
         if started.against and against is None:

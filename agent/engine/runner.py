@@ -15,6 +15,7 @@ from agent.data.options import Sources
 from agent.data.pairs import read_pairs
 from agent.engine import method
 from agent.engine.conversation import Conversation, is_barren
+from agent.engine.enrich import enrich, plan_enrichment
 from agent.engine.executor import Executor, Threads
 from agent.engine.findings.analyst import Analyst
 from agent.engine.ledger import plan_schedule, remaining_schedule
@@ -22,7 +23,7 @@ from agent.engine.loop import Loop
 from agent.engine.options import Resources, RunOptions
 from agent.engine.vault import SUMMARISED_UNITS, Vault
 from agent.errors import UserError
-from agent.log.events import Against, Provenance, Started, Weights
+from agent.log.events import Against, Provenance, Started, Weights, reserve_opened
 from agent.log.folder import INTERPRETER, interpreter_of, locked, new_folder
 from agent.log.journal import LOG, Disagreement, Journal, Watch, holds_events
 from agent.log.state import Run
@@ -39,6 +40,8 @@ def start(folder: Path, options: RunOptions, proposer: Proposer, watch: Watch) -
     dataset, settings, resources = options.load(), options.settings, options.resources
     url = resources.base_url or os.environ.get("OPENAI_BASE_URL")
     vault = Vault(dataset, plan_schedule(len(dataset.population.user_ids), settings.rounds))
+    if settings.enrich:
+        plan_enrichment(dataset.population, settings)  # Data with no names is refused before a run begins.
     against, interpreter = _against(options, vault), Interpreter.local(progress)
     provenance = Provenance(
         time=datetime.now(UTC).isoformat(timespec="seconds"),
@@ -46,6 +49,7 @@ def start(folder: Path, options: RunOptions, proposer: Proposer, watch: Watch) -
         against=None if against is None else (Sources(options.against).paths() or {}).get("events"),
         base_url=public_url(url) if url and settings.proposer == "endpoint" else None,
         max_tokens=resources.max_tokens,
+        context=resources.context,
         versions=_versions(),
         interpreter=interpreter.digest,
         reading=dataset.population.reading,
@@ -62,7 +66,7 @@ def follow(logged: Run, options: RunOptions, proposer: Proposer | None, watch: W
     """Recompute what the log holds. With a proposer, go on from there; without, that is a replay.
 
     Under another method or other settings the run starts again, and keeps its replies and opened banks.
-    So does one that has no hypothesis yet, but it asks anew.
+    So does one whose model has given nothing of use, but it asks anew.
     """
     try:
         dataset = options.load()
@@ -75,8 +79,7 @@ def follow(logged: Run, options: RunOptions, proposer: Proposer | None, watch: W
             f"not {started.data_digest[:12]}. Name the original with --events, --items and --users."
         )
     earlier, provenance, users = logged.earlier, started.provenance, len(population.user_ids)
-    ended = any(event.event == "opening" and event.reserve for event in earlier + logged.events)
-    stuck = proposer is not None and not ended and is_barren(logged.events)
+    stuck = proposer is not None and not reserve_opened(earlier + logged.events) and is_barren(logged.events)
     if stuck or (started.method, started.settings) != (method.VERSION, options.settings):
         earlier = earlier + logged.events
         provenance = provenance.model_copy(update={"versions": _versions(), "reading": population.reading})
@@ -98,7 +101,8 @@ def refitted(run: Run, dataset: Dataset, workers: int | None) -> tuple[Weights, 
     started, users = run.started, len(dataset.population.user_ids)
     vault = Vault(dataset, plan_schedule(users, 1).model_copy(update={"open": users}))
     interpreter = interpreter_of(run.path, started.provenance.interpreter)
-    task = vault.task(interpreter, started.data_options, started.settings.seed)
+    vault.enrich(run.enrichment)
+    task = vault.task(interpreter, started.data_options, started.settings)
     with closing(Threads(workers)) as threads:
         return Analyst(vault, task, threads).weigh(run.findings, started), task.profile.few_repeats
 
@@ -137,14 +141,18 @@ def _run(
     against: tuple[Scores, Against] | None,
 ) -> Run:
     scores, coverage = against or (None, None)
-    task = vault.task(interpreter, options.data, options.settings.seed)
+    task = vault.task(interpreter, options.data, options.settings)
     counts = {name: getattr(task.profile, name) for name in ("users", "items", "few_repeats")}
     counts["day_turn"] = task.day_turn
+    counts["goal_names"] = task.grammar.goal_names if options.settings.goal else None
     started = partial(Started, method=method.VERSION, settings=options.settings, data_options=options.data)
     digest, schedule = vault.population.digest, vault.ledger.schedule
     conversation.journal.record(
         started(data_digest=digest, schedule=schedule, against=coverage, provenance=provenance, **counts)
     )
+    if options.settings.enrich:
+        vault.enrich(enrich(conversation, vault.population))
+        task = vault.task(interpreter, options.data, options.settings)
     Loop(vault, task, executor, conversation, scores).run()
     return conversation.journal.run
 

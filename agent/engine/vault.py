@@ -1,12 +1,13 @@
 """The only holder of sealed outcomes. It gives out those that the ledger has opened."""
 
 from agent.data.dataset import Dataset
+from agent.data.enrichment import Enrichment, enriched
 from agent.data.load import EventLog
 from agent.data.options import DataOptions
 from agent.engine.ledger import Ledger
 from agent.hypotheses.evaluator import Evaluator, OpenUnits, Units
 from agent.hypotheses.neighbours import folds_of
-from agent.log.events import Schedule
+from agent.log.events import Schedule, Settings
 from agent.tasks.base import Task
 from agent.tasks.next_items.task import NextItems
 from sandbox import Interpreter
@@ -21,6 +22,10 @@ class Vault:
         self.population = population = dataset.population
         self.ledger, self._outcomes = Ledger(population.user_keys, schedule), dataset.outcomes
         self._folds, self._log = folds_of(population), dataset.log
+        self.enrichment: Enrichment | None = None
+
+    def enrich(self, enrichment: Enrichment | None) -> None:
+        self.population, self.enrichment = enriched(self.population, enrichment), enrichment
 
     def histories(self, start: int, stop: int) -> Units:
         users = self.ledger.ranked[start:stop]
@@ -44,8 +49,8 @@ class Vault:
     def key_at(self, rank: int) -> int:
         return int(self.population.user_keys[self.ledger.ranked[rank]])
 
-    def task(self, interpreter: Interpreter, options: DataOptions, seed: int) -> Task:
+    def task(self, interpreter: Interpreter, options: DataOptions, settings: Settings) -> Task:
         """The task, fitted to the histories and to the users who are open from the start."""
         sample, opened = self.histories(0, SUMMARISED_UNITS).histories, self.first_opened(SUMMARISED_UNITS)
         evaluator = Evaluator(self.population, interpreter)
-        return NextItems(evaluator, sample, opened, self.population, options, seed)
+        return NextItems(evaluator, sample, opened, self.population, options, settings.seed, settings.goal)

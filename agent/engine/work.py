@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from agent.hypotheses.evaluator import OpenUnits, Units
+from agent.hypotheses.examples import OFFERED, examples_of
 from agent.hypotheses.restrictions import Restrictions
 from agent.tasks.base import SetProfile, Task
 from certifier.batch import Batch, BatchBets
@@ -27,16 +28,25 @@ class Examination:
     """Equal for two hypotheses that behave alike on the screened units. None if too little was seen."""
     matrix: list[list[int]]
     hit_items: dict[int, int]
+    offered_to: int
+    """For a model's code: the profiled users whose set holds an item."""
+    examples: list[tuple[int | None, int, int]]
 
 
-def examine(task: Task, code: str, units: OpenUnits, wider: Units) -> Examination | InvalidHypothesis:
-    """Try a proposal on opened units. `wider` adds histories, to profile a rule with a small scope."""
+def examine(
+    task: Task, code: str, units: OpenUnits, wider: Units, of_model: bool
+) -> Examination | InvalidHypothesis:
+    """Try a proposal on opened units. `wider` adds histories, to profile a rule with a small scope.
+
+    Only for code `of_model` are the sets listed, to show what it does and to tell if it does nothing.
+    """
     try:
         restrictions, raised = task.evaluator.restrict_checked(code, units)
         if restrictions.in_scope.sum() < PROFILED_UNITS:
-            profile = task.profile_sets(task.evaluator.restrict(code, wider), wider, code)
+            profiled, among = task.evaluator.restrict(code, wider), wider
         else:
-            profile = task.profile_sets(restrictions, units, code)
+            profiled, among = restrictions, units
+        profile = task.profile_sets(profiled, among, code)
     except InvalidHypothesis as invalid:
         return invalid
     task.evaluator.keep(code, units, restrictions)
@@ -44,7 +54,13 @@ def examine(task: Task, code: str, units: OpenUnits, wider: Units) -> Examinatio
     batch, profile = _batch(task, restrictions, units, shape.season), replace(profile, shape=shape)
     bets = batch.bets(profile.clocks)
     behaviour = _behaviour(restrictions, bets.significance)
-    return Examination(profile, bets, behaviour, _matrix(batch), _hit_items(restrictions, units))
+    offered_to, examples = int(np.count_nonzero(bets.significance.own)), []
+    if of_model:
+        lists = profiled.some_popular(OFFERED, None)
+        offered_to = max(offered_to, int((lists[:, 0] >= 0).sum()))
+        examples = examples_of(lists, among.histories, task.evaluator.catalogue.size)
+    hit_items = _hit_items(restrictions, units)
+    return Examination(profile, bets, behaviour, _matrix(batch), hit_items, offered_to, examples)
 
 
 def bet(

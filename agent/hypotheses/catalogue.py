@@ -1,6 +1,5 @@
 """The items, with their popularity and the indexes that turn a column test into items."""
 
-import re
 from collections import defaultdict
 from functools import cached_property
 from typing import Any
@@ -10,6 +9,7 @@ from numpy.typing import NDArray
 
 from agent.data.arrays import Column, distinct, owners, spans
 from agent.data.dataset import Population
+from agent.hypotheses.likeness import Likeness, words_of
 from agent.hypotheses.neighbours import Neighbours
 from certifier.pools import Floats, Ints, sorted_by
 
@@ -56,7 +56,7 @@ class Index:
     def _cells_with_word(self) -> dict[str, set[int]]:
         cells = defaultdict(set)
         for value, holding in self.cells_holding.items():
-            for word in re.findall(r"\w+", str(value).lower()):
+            for word in words_of(str(value)):
                 cells[word].update(holding)
         return dict(cells)
 
@@ -85,6 +85,8 @@ class Catalogue:
         self.availability = (boost.sum() - np.bincount(item, boost[user], self.size)) / len(boost)
         """If nobody repeats, the average user next chooses an item with chance appeal × availability."""
         self.neighbours = Neighbours(population)
+        own = {name: column for name, column in self.columns.items() if name not in population.labelled}
+        self.likeness = Likeness(own, self.by_popularity[: self.listed.sum()], self.size)
         self.by_item = Index([None] * self.size, np.arange(self.size), self.by_popularity)
         self._indexes: dict[str, Index] = {}
 

@@ -7,6 +7,7 @@ from typing import Any
 
 from agent.data.arrays import Column
 from agent.data.dataset import Population
+from agent.data.privacy import MIN_SHARERS
 from agent.hypotheses.rivals import syntax_of
 from sandbox import InvalidHypothesis
 from sandbox.syntax import parse
@@ -15,14 +16,15 @@ MAX_NESTING = 100
 
 
 class StaticChecks:
-    def __init__(self, population: Population) -> None:
+    def __init__(self, population: Population, gated: bool = False) -> None:
+        """If `gated`, a value that the gate hides counts as absent, so that no guess at one is confirmed."""
         histories = population.histories
         self._columns: dict[tuple[str, str], Column] = {
             **{("item", name): column for name, column in population.item_columns.items()},
             **{("event", name): column for name, column in histories.event_columns.items()},
             **{("user", name): column for name, column in histories.user_columns.items()},
         }
-        self._gate = population.gate
+        self._gate, self._gated = population.gate, gated
         self._held: dict[tuple[str, str], set[Any]] = {}
 
     def problem(self, code: str) -> str | None:
@@ -78,6 +80,8 @@ class StaticChecks:
             folded = {str(v).lower(): v for v in sorted(known, key=str)}
             nearest = difflib.get_close_matches(str(value)[:200].lower(), folded, 1, 0.5)
             hint = f"; did you mean {folded[nearest[0]]!r}?" if nearest else ""
+            if self._gated and self._gate.shared[key] is not None:
+                return f"fewer than {MIN_SHARERS} users, or none, have {value!r:.80} in column {key[1]}{hint}"
             return f"column {key[1]} never holds {value!r:.80}{hint}"
         return None
 
@@ -85,7 +89,8 @@ class StaticChecks:
         if key not in self._held:
             column = self._columns[key]
             cells = column.values[1:]
-            self._held[key] = {tag for cell in cells for tag in cell} if column.kind == "tags" else set(cells)
+            held = {tag for cell in cells for tag in cell} if column.kind == "tags" else set(cells)
+            self._held[key] = {v for v in held if self._gate.shows(*key, v)} if self._gated else held
         return self._held[key]
 
     def _uses(self, tree: ast.AST) -> Iterator[tuple[tuple[str, str], Any]]:

@@ -59,6 +59,9 @@ class Evaluator:
         if units.ranks is not None and units.ranks.start < KEPT_RANKS:
             self._kept.setdefault(code, {})[units.ranks] = restrictions
 
+    def forget(self, code: str) -> None:
+        self._kept.pop(code, None)
+
     def restrict_again(self, code: str, units: Units) -> Restrictions:
         """As `restrict`, but from kept sets as far as they go. No bet ever uses it."""
         if units.ranks is None:

@@ -63,6 +63,15 @@ class Grammar:
 
     conditions: tuple[Condition, ...]
     terms: tuple[Term, ...]
+    focus: frozenset[str] = frozenset()
+    """The code of the conditions and terms that the user's goal names."""
+    goal_names: tuple[str, ...] = ()
+    """The columns and values that it names."""
+
+    def is_on_goal(self, rule: Rule) -> bool:
+        return any(part.code in self.focus for part in rule.scope) or any(
+            t.code in self.focus for t in rule.terms
+        )
 
 
 def literal(value: Any) -> str:
@@ -77,21 +86,21 @@ def code_of(scope: str, items: str) -> str:
 
 def returned_by(code: str) -> tuple[ast.expr, ast.expr] | None:
     """The scope and the set, if the code is just `apply` and perhaps `in_scope`, each one `return`."""
-    body = _statements(parse(code).body)
+    body = statements(parse(code).body)
     returned = dict(filter(None, map(_returned, body)))
     if len(body) != len(returned) or set(returned) - {"in_scope"} != {"apply"}:
         return None
     return returned.get("in_scope", ast.Constant(True)), returned["apply"]
 
 
-def _statements(body: list[ast.stmt]) -> list[ast.stmt]:
+def statements(body: list[ast.stmt]) -> list[ast.stmt]:
     return [s for s in body if not (isinstance(s, ast.Expr) and isinstance(s.value, ast.Constant))]
 
 
 def _returned(statement: ast.stmt) -> tuple[str, ast.expr] | None:
     match statement:
         case ast.FunctionDef(name=name, args=ast.arguments(args=[ast.arg(arg="x")]), decorator_list=[]):
-            match _statements(statement.body):
+            match statements(statement.body):
                 case [ast.Return(value=ast.expr() as value)]:
                     return name, value
     return None

@@ -53,11 +53,11 @@ class Neighbours:
         found: list[tuple[Ints, Ints, Any]] = [(np.empty(0, np.int64), np.empty(0, np.int64), np.empty(0))]
         for fold, table in enumerate(self._tables[kind, depth]):
             rows = np.flatnonzero(folds == fold)
-            for start, stop in _batches(np.diff(seeds.indptr)[rows] * depth):
+            for start, stop in batches(np.diff(seeds.indptr)[rows] * depth):
                 batch = rows[start:stop]
                 chosen = seeds[batch]  # In the table's own types, or SciPy would convert the table each time.
                 given = _matrix(chosen.data, owners(chosen.indptr), chosen.indices, chosen.shape)
-                row, item, score = _best(given @ table, k[batch])
+                row, item, score = largest(given @ table, k[batch])
                 found.append((batch[row], item, score))
         row, item, score = map(np.concatenate, zip(*found, strict=True))
         return row, item, score
@@ -68,7 +68,7 @@ class Neighbours:
         pairs = [count(part, self._items) for part in parts]
         totals = [_recent(part, self._items).sum(axis=0) for part in parts]
         all_pairs, all_totals = sum(pairs[1:], pairs[0]), sum(totals)
-        edges = _batches(np.diff(all_pairs.indptr))
+        edges = batches(np.diff(all_pairs.indptr))
         tables = []
         for own_pairs, own_totals in zip(pairs, totals, strict=True):
             total, found = (all_totals - own_totals).astype(np.float64), []
@@ -76,15 +76,15 @@ class Neighbours:
                 scores = all_pairs[start:stop] - own_pairs[start:stop]
                 seed_total = total[start + owners(scores.indptr)]
                 scores.data = scores.data / np.sqrt((seed_total + 1) * (total[scores.indices] + SHRINKAGE))
-                row, item, score = _best(scores, np.full(stop - start, depth))
+                row, item, score = largest(scores, np.full(stop - start, depth))
                 found.append(_matrix(score, row, item, scores.shape))
-            # A seed's own column then turns negative in any product, and `_best` leaves it out.
+            # A seed's own column then turns negative in any product, and `largest` leaves it out.
             itself = sparse.eye_array(self._items, dtype=np.float32, format="csr")
             tables.append(sparse.vstack(found, format="csr") - np.float32(1e9) * itself)
         return tables
 
 
-def _batches(work: Ints) -> list[tuple[int, int]]:
+def batches(work: Ints) -> list[tuple[int, int]]:
     """Consecutive rows with a bounded amount of work, which bounds the memory."""
     cuts = np.flatnonzero(np.diff(np.cumsum(work, dtype=np.int64) // BATCH_PRODUCTS)) + 1
     return list(pairwise([0, *cuts.tolist(), len(work)]))
@@ -120,7 +120,7 @@ def _following(histories: Histories, items: int) -> sparse.csr_array:
     return counts
 
 
-def _best(scores: sparse.csr_array, k: Ints) -> tuple[Ints, Ints, Any]:
+def largest(scores: sparse.csr_array, k: Ints) -> tuple[Ints, Ints, Any]:
     """Each row's `k` largest positive entries. One integer sort ranks all rows, with a fixed tie-break."""
     positive = scores.data > 0
     grade = scores.data[positive].astype(np.float32).view(np.int32) >> 15

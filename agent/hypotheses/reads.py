@@ -1,13 +1,14 @@
 """What a rule's code reads, from its syntax tree."""
 
 import ast
+from collections.abc import Iterable
 
 from agent.hypotheses.grammar import returned_by
 from sandbox.syntax import parse
 
 COOCCURRENCE = {"chosen_with", "chosen_after"}
 CALENDAR = {"year", "month", "day", "date", "datetime", "isocalendar", "timetuple"}
-BY_COLUMN = {"where", "between", "matching"}
+BY_COLUMN = {"where", "between", "matching", "like"}
 
 
 def reads_time(code: str) -> bool:
@@ -35,6 +36,14 @@ def reads_user(code: str) -> bool:
     return bool(_uses_of_user(parse(code)))
 
 
+def has_one_set(code: str) -> bool:
+    """Whether `apply` never looks at the user, whatever `in_scope` does."""
+    applied = [
+        node for node in parse(code).body if isinstance(node, ast.FunctionDef) and node.name == "apply"
+    ]
+    return bool(applied) and not _uses_of_user(ast.Module([*applied], []))
+
+
 def reads_cooccurrence(code: str) -> bool:
     return bool(_attributes(parse(code)) & COOCCURRENCE)
 
@@ -60,6 +69,14 @@ def echoed_columns(code: str) -> set[str]:
             ):
                 read.add(column)
     return picked & read
+
+
+def columns_read(code: str, columns: Iterable[str]) -> tuple[str, ...]:
+    """Those of these columns that the code names: as an attribute, as a keyword or in quotes."""
+    nodes = list(ast.walk(parse(code)))
+    named = {getattr(node, field, None) for node in nodes for field in ("attr", "arg")}
+    named |= {node.value for node in nodes if isinstance(node, ast.Constant)}
+    return tuple(column for column in columns if column in named)
 
 
 def user_columns(code: str) -> set[str]:

@@ -157,7 +157,9 @@ class _Builder:
         assert step.offsets is not None and step.members is not None
         apart = [_fingerprints(step.offsets, step.members)[self.expression_of_unit]]
         if step.op.startswith("chosen"):
-            apart += [self._k(step), self.folds]
+            apart.append(self.folds)
+        if step.op == "like" or step.op.startswith("chosen"):
+            apart.append(self._k(step))
         units, sets = _distinct_rows(*apart)
         offsets, positions = spans(step.offsets, self.expression_of_unit[units])
         members = step.members[positions]
@@ -168,7 +170,10 @@ class _Builder:
         seeds = sparse.csr_array((np.ones(len(members)), members, offsets), (len(units), self.catalogue.size))
         k = self._k(step)[units]
         self.limit.spend(len(members) + int(k.sum()))
-        row, item, _ = self.catalogue.neighbours.nearest(step.op, seeds, self.folds[units], k)
+        if step.op == "like":
+            row, item = self.catalogue.likeness.nearest(seeds, k)
+        else:
+            row, item, _ = self.catalogue.neighbours.nearest(step.op, seeds, self.folds[units], k)
         return Cells.from_pairs(self.catalogue.by_item, len(units), row, item), sets
 
     def _by_value(self, step: Step, offsets: Ints, members: Ints) -> Cells:

@@ -4,12 +4,15 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
+from agent.data.enrichment import Enrichment
 from agent.data.options import DataOptions
 from agent.data.reading import Reading
 from agent.data.records import Record
+from agent.log.dialogue import Reply, Request
 from agent.log.patterns import Novelty, Proposal, Shape, Standing
 
 FORMAT = 2
+USUAL_PER_ROUND = 4
 Topic = Literal["popularity", "trend", "buying again", "co-occurrence"]
 
 
@@ -20,15 +23,28 @@ class Settings(Record):
     model: str | None = None
     rounds: int = Field(20, ge=1, le=1000)
     per_round: int = Field(ge=1, le=1000)
-    """Rounds × this is the budget of hypotheses over which false discoveries are controlled."""
     goal: str | None = Field(None, max_length=1000)
     alpha: float = Field(0.05, gt=0, lt=1)
     min_lift: float = Field(1.1, ge=1)
     seed: int = Field(0, ge=0, lt=2**32)
+    tool_calls: int = Field(20, ge=0, le=200)
+    """What an endpoint may ask about opened users in each round."""
+    enrich: bool = False
+    enrich_names: int = Field(1000, ge=1, le=100_000)
+
+    @property
+    def has_model(self) -> bool:
+        return self.proposer in ("embedded", "endpoint")
+
+    @property
+    def mined_per_round(self) -> int:
+        """The places that `search` fills beside a model: as many as it would have by itself."""
+        return max(self.per_round, USUAL_PER_ROUND) if self.has_model else 0
 
     @property
     def budget(self) -> int:
-        return self.rounds * self.per_round
+        """The number of hypotheses over which false discoveries are controlled."""
+        return self.rounds * (self.per_round + self.mined_per_round)
 
 
 class Schedule(Record):
@@ -50,6 +66,7 @@ class Provenance(Record):
     base_url: str | None
     """Without credentials."""
     max_tokens: int | None
+    context: int | None = None
     versions: dict[str, str]
     interpreter: str
     """The SHA-256 of the sandbox's interpreter."""
@@ -89,38 +106,33 @@ class Started(Record):
     """Whether users rarely choose an item again, so that their own items are left out of the tests."""
     day_turn: int = 0
     """When the log's days turn, in microseconds after midnight."""
+    goal_names: tuple[str, ...] | None = None
+    """The columns and values in the goal, which steer the leads. None if no goal was read for them."""
     schedule: Schedule
     against: Against | None = None
     provenance: Provenance
 
 
-class Message(Record):
-    role: Literal["system", "user", "assistant"]
-    content: str
+class Enriching(Record):
+    """What `--enrich` is about to send."""
+
+    event: Literal["enriching"] = "enriching"
+    column: str
+    names: int
+    requests: int
 
 
-class Request(Record):
-    messages: tuple[Message, ...] = ()
-    """The prompt. Empty when no model is asked."""
-    wanted: int
-    """The most hypotheses that are taken from the reply."""
-    answer: Literal["json", "code"] = "json"
-    """The reply's form: a `hypotheses` object, or the bare code of one hypothesis."""
-    claim_by: Literal["model", "user", "code"] = "model"
-    seed: int = 0
+class Enriched(Record):
+    event: Literal["enriched"] = "enriched"
+    enrichment: Enrichment
 
 
-class Reply(Record):
-    text: str
-    """The answer as it came."""
-    prompt_tokens: int = 0
-    completion_tokens: int = 0
-    faults: tuple[str, ...] = ()
-    """What went wrong in earlier tries at this request. Their tokens are counted too."""
-    prompts: tuple[tuple[Message, ...], ...] = ()
-    """Each prompt that was sent, in order, if the request's own had to be shortened."""
-    refused: bool = False
-    """Whether the server took no form of the prompt, so that the request was skipped."""
+class Mined(Record):
+    """The code that `search` proposes in a round, before the model is asked for what that misses."""
+
+    event: Literal["mined"] = "mined"
+    round: int
+    codes: tuple[str, ...]
 
 
 class Asked(Record):
@@ -129,6 +141,8 @@ class Asked(Record):
     event: Literal["asked"] = "asked"
     round: int
     repair: bool
+    topic: Literal["hypotheses", "columns", "labels"] = "hypotheses"
+    """The last two are the steps of `--enrich`, in round 0."""
     requests: tuple[Request, ...]
 
 
@@ -138,6 +152,16 @@ class Replied(Record):
     request: int
     """The position in the latest `asked`. Replies are logged in the order of their arrival."""
     reply: Reply
+
+
+class Answered(Record):
+    """The results of the tool calls in a request's latest reply, as the model is sent them."""
+
+    event: Literal["answered"] = "answered"
+    round: int
+    request: int
+    results: tuple[str, ...]
+    calls_left: int
 
 
 class Screened(Record):
@@ -275,9 +299,25 @@ class Finished(Record):
 
 
 Event = Annotated[
-    Started | Asked | Replied | Screened | Opening | Judged | Reviewed | Shortlisted | Finished,
+    Started
+    | Enriching
+    | Enriched
+    | Mined
+    | Asked
+    | Replied
+    | Answered
+    | Screened
+    | Opening
+    | Judged
+    | Reviewed
+    | Shortlisted
+    | Finished,
     Field(discriminator="event"),
 ]
+
+
+def reserve_opened(events: list[Event]) -> bool:
+    return any(isinstance(event, Opening) and event.reserve for event in events)
 
 
 class Line(Record):

@@ -25,7 +25,7 @@ LOG = "run.jsonl"
 PATTERNS = "patterns.json"
 FIRST_BYTES = b'{"previous":"",'
 TOLERANCE = 1e-9
-WORDS = (".proposal.claim", ".why.detail", ".reason", ".note")
+WORDS = (".proposal.claim", ".claim_by", ".model_claim", ".why.detail", ".reason", ".note")
 """Fields that hold sentences. They are not compared, so rewording one breaks no run."""
 E = TypeVar("E", bound=Event)
 Watch = Callable[[Event, Run], None]
@@ -149,7 +149,7 @@ class Journal:
             raise EndOfLog
         self._append(Line(previous=self.run.seal, data=event).model_dump_json().encode())
         self.run.add(event)
-        if event.event not in ("asked", "replied", "shortlisted", "opening"):
+        if event.event not in ("mined", "asked", "replied", "answered", "shortlisted", "opening"):
             self._write_patterns()
         self._watch(event, self.run)
         return event

@@ -7,7 +7,7 @@ from typing import Any, Literal
 from agent.data.records import Record
 from agent.terminal import without_controls
 from certifier.reasons import WORDING, Reason
-from certifier.verdict import CERTIFICATES, Verdict
+from certifier.verdict import CERTIFICATES, Verdict, claim_for
 
 Interval = tuple[float, float | None]
 """A descriptive 95% interval. An upper end of None is unbounded."""
@@ -15,6 +15,7 @@ Interval = tuple[float, float | None]
 Kind = Literal["personal", "segment", "season"]
 
 BASELINE, RANKER, UNPROVEN = "baseline", "ranker", "unproven"
+CLEAR_LIFT = 1.25
 PLAIN_VERDICTS: dict[str, str] = {
     "unit-specific": "personal rule (unit-specific)",
     "glocal": "segment rule (glocal)",
@@ -26,6 +27,8 @@ REASONS = WORDING | {
     "same_code": "the same code as {other}",
     "same_behaviour": "behaves as {other} on opened users",
     "paper": "E_sig {e_sig:.3g}, E_mech {e_mech:.3g} (a pass is {needed:.3g}), diversity {diversity:.2f}",
+    "nobody": "no opened user is in scope; loosen in_scope, and check the values that it tests",
+    "all_empty": "its set is empty for every opened user in scope; check its ids, values and words",
     "invalid": "{detail}",
     "logged": "{detail}",
 }
@@ -80,8 +83,12 @@ class Proposal(Record):
     """What the code says, in words. A certificate is about the code, not these words."""
     claim_by: Literal["model", "user", "code"] = "model"
     """Who worded the claim. `code` means that it was rendered from the syntax tree."""
+    model_claim: str | None = None
+    """What the model said of it, if `claim` is worded from the code. Nothing checks these words."""
     derived_from: tuple[str, ...] = ()
-    """The hypotheses that it simplifies or folds into one, if no proposer wrote it."""
+    """The hypotheses that it simplifies, splits or folds into one, if no proposer wrote it."""
+    mined: bool = False
+    """Whether `search` found it, in a run that has a model."""
 
 
 class Standing(Record):
@@ -124,6 +131,21 @@ class Standing(Record):
         return self.why.code
 
 
+class Example(Record):
+    """Something that a hypothesis's code does for at least 10 opened users."""
+
+    chose: str | None
+    """An item that they chose lately, if one goes with `offered`."""
+    offered: str
+    """An item in their sets."""
+    users: int
+
+    @property
+    def words(self) -> str:
+        who = f"{self.users:,} users" + (f" who chose {self.chose}" if self.chose else "")
+        return f"For {who}, it names {self.offered}."
+
+
 class Shape(Record):
     """What a hypothesis's sets are like."""
 
@@ -140,6 +162,10 @@ class Shape(Record):
     """Which of `date`, `weekday` and `time of day` its sets follow."""
     season: bool = False
     """Whether the time alone decides who gets which set."""
+    examples: tuple[Example, ...] = ()
+    """For a model's hypothesis, so that its words can be checked."""
+    model_labelled: tuple[str, ...] = ()
+    """The columns that it reads, of those that the model wrote."""
 
 
 class Novelty(Record):
@@ -178,6 +204,7 @@ class Pattern(Novelty, Shape, Standing, Proposal):
     """A hypothesis with its verdict and figures. docs/runs.md describes each field."""
 
     round: int
+    proposed_by: Literal["model", "search", "user"] = "user"
     within_visit: bool = False
     """Whether too few users came back, so that it may say nothing of the next visit."""
 
@@ -192,6 +219,18 @@ class Pattern(Novelty, Shape, Standing, Proposal):
         return self.certified and self.restates is None
 
     @property
+    def needed_model(self) -> bool:
+        """Whether the model proposed it, or wrote a column that it reads."""
+        return self.proposed_by == "model" or bool(self.model_labelled)
+
+    @property
+    def only_significant(self) -> bool:
+        """Whether its users choose its items more than others do, but each one's own set hardly matters."""
+        lift, personal = self.significance_lift or 0, claim_for(self.diversity) != "glocal"
+        failed = self.verdict in ("reject", "undecided") and personal
+        return failed and lift >= CLEAR_LIFT and (self.mechanism_lift or 0) < max(CLEAR_LIFT, math.sqrt(lift))
+
+    @property
     def kind(self) -> Kind | None:
         """For a finding: whether its sets depend on the user, on a group, or on the time alone."""
         if not self.is_finding:
@@ -200,7 +239,8 @@ class Pattern(Novelty, Shape, Standing, Proposal):
 
     def row(self) -> dict[str, Any]:
         """Its entry in `patterns.json`."""
-        return {name: getattr(self, name) for name in COLUMNS}
+        examples = [example.model_dump() for example in self.examples]
+        return {name: getattr(self, name) for name in COLUMNS} | {"examples": examples}
 
     def _repr_html_(self) -> str:
         return html_table(("field", "value"), self.row().items())
@@ -208,7 +248,7 @@ class Pattern(Novelty, Shape, Standing, Proposal):
 
 FIRST_COLUMNS = ["name", "claim", "code", "round", "verdict", "reason", "reason_code", "kind", "note"]
 COLUMNS = FIRST_COLUMNS + [
-    name for name in Pattern.model_fields if name not in (*FIRST_COLUMNS, "why", "notes")
+    name for name in Pattern.model_fields if name not in (*FIRST_COLUMNS, "why", "notes", "mined")
 ]
 
 

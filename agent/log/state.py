@@ -7,7 +7,18 @@ from typing import TYPE_CHECKING
 
 from pydantic import BaseModel
 
-from agent.log.events import Event, Finished, Judged, Replied, Reviewed, Screened, Shortlisted, Started
+from agent.data.enrichment import Enrichment
+from agent.log.events import (
+    Enriched,
+    Event,
+    Finished,
+    Judged,
+    Replied,
+    Reviewed,
+    Screened,
+    Shortlisted,
+    Started,
+)
 from agent.log.patterns import COLUMNS, Novelty, Pattern, html_table
 
 if TYPE_CHECKING:
@@ -18,6 +29,14 @@ SHOWN = ("name", "claim", "kind", "verdict", "lift", "added_lift", "coverage", "
 
 def as_json_list(patterns: list[Pattern]) -> str:
     return json.dumps([pattern.row() for pattern in patterns], indent=1)
+
+
+def pattern_of(event: Screened, proposer: str, within_visit: bool = False) -> Pattern:
+    fields = vars(event.proposal) | vars(event.standing) | vars(event.shape) | vars(event.novelty)
+    fields["proposed_by"] = (
+        "search" if event.proposal.mined else {"search": "search", "files": "user"}.get(proposer, "model")
+    )
+    return Pattern(round=event.round, within_visit=within_visit, **fields)
 
 
 @dataclass
@@ -41,11 +60,8 @@ class Run:
         self.events.append(event)
         match event:
             case Screened(proposal=proposal):
-                fields = vars(proposal) | vars(event.standing) | vars(event.shape) | vars(event.novelty)
-                within_visit = self.started.provenance.reading.within_visit
-                self._patterns[proposal.name] = Pattern(
-                    round=event.round, within_visit=within_visit, **fields
-                )
+                settings, reading = self.started.settings, self.started.provenance.reading
+                self._patterns[proposal.name] = pattern_of(event, settings.proposer, reading.within_visit)
             case Judged():
                 for name, judgement in event.judgements.items():
                     self._update(name, judgement.standing)
@@ -92,8 +108,12 @@ class Run:
     @property
     def tokens(self) -> int:
         """The tokens that the model read and wrote."""
-        replies = [event.reply for event in self.events if isinstance(event, Replied)]
-        return sum(reply.prompt_tokens + reply.completion_tokens for reply in replies)
+        return sum(event.reply.tokens for event in self.events if isinstance(event, Replied))
+
+    @property
+    def enrichment(self) -> Enrichment | None:
+        """The item columns that the model wrote, if the run had `--enrich`."""
+        return next((event.enrichment for event in self.events if isinstance(event, Enriched)), None)
 
     def patterns_json(self) -> str:
         """What `patterns.json` holds."""

@@ -6,7 +6,7 @@ reads them back and goes through the same parsing.
 
 from typing import NamedTuple, Protocol
 
-from agent.log.events import Reply, Request
+from agent.log.dialogue import Reply, Request
 from agent.log.patterns import Proposal
 from agent.proposers.briefing import Briefing
 
@@ -25,7 +25,10 @@ class Proposer(Protocol):
     def repair(self, request: Request, reply: Reply, problems: list[Problem], wanted: int) -> Request | None:
         """A follow-up that shows what was invalid and asks for `wanted` replacements, if that can help."""
 
-    def send(self, request: Request, briefing: Briefing) -> Reply:
-        """May be called from several threads. Raises UserError when no further try can help."""
+    def send(self, request: Request, briefing: Briefing | None) -> Reply:
+        """May be called from several threads. Raises UserError when no further try can help.
+
+        The requests of `--enrich` come before there is a briefing.
+        """
 
     def close(self) -> None: ...

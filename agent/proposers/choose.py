@@ -27,6 +27,7 @@ def make_proposer(
     files: list[tuple[str, str]],
     reply_tokens: int | None,
     timeout: float | None,
+    context: int | None,
 ) -> Proposer:
     if settings.proposer == "files":
         return FilesProposer(files)
@@ -39,7 +40,7 @@ def make_proposer(
         from agent.proposers.endpoint.proposer import EndpointProposer
 
         policy = RetryPolicy(timeout=timeout or RetryPolicy.timeout)
-        return EndpointProposer(settings.model or "", base_url, policy, reply_tokens)
+        return EndpointProposer(settings.model or "", base_url, policy, reply_tokens, context)
     from agent.proposers.embedded.proposer import EmbeddedProposer
 
     return EmbeddedProposer(settings.model, progress, reply_tokens, timeout)

@@ -5,7 +5,7 @@ from itertools import islice
 from queue import SimpleQueue
 from threading import Thread
 
-from agent.log.events import Reply, Request
+from agent.log.dialogue import Reply, Request
 
 CONCURRENT_REQUESTS = 8
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Literal
 
 from agent.errors import UserError
-from agent.log.events import Reply, Request
+from agent.log.dialogue import Reply, Request
 from agent.proposers.base import Problem
 from agent.proposers.briefing import Briefing
 from agent.proposers.replies import MAX_REPLY
@@ -29,7 +29,8 @@ class ListingProposer(ABC):
     def repair(self, request: Request, reply: Reply, problems: list[Problem], wanted: int) -> None:
         return None
 
-    def send(self, request: Request, briefing: Briefing) -> Reply:
+    def send(self, request: Request, briefing: Briefing | None) -> Reply:
+        assert briefing
         return Reply(text=json.dumps({"hypotheses": self.hypotheses(briefing)}))
 
     def close(self) -> None:  # noqa: B027

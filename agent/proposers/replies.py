@@ -3,12 +3,13 @@
 import json
 import re
 from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
 from pydantic import BaseModel, Field, ValidationError
 
-from agent.hypotheses.claims import claim_of, name_of
-from agent.log.events import Request
+from agent.hypotheses.claims import claim_of, is_plain, name_of
+from agent.log.dialogue import Request
 from agent.log.patterns import Proposal
 from agent.terminal import printable
 from sandbox import MAX_CODE
@@ -58,6 +59,24 @@ def parse(request: Request, text: str) -> tuple[list[Proposal], list[str]]:
     return proposals, problems[:MAX_PROBLEMS]
 
 
+def is_usable(request: Request, text: str) -> bool:
+    """An answer that says that there is nothing to add is one."""
+    proposals, problems = parse(request, text)
+    return bool(proposals) or not problems
+
+
+def objects_in(text: str) -> Iterator[dict[str, Any] | None]:
+    """The JSON objects among prose, with None for each that is broken. A broken one is searched inside."""
+    decoder = json.JSONDecoder(strict=False)  # Models put raw line breaks in strings.
+    position = broken = 0
+    while broken < MAX_BROKEN and (start := _OBJECT.search(text, position)):
+        try:
+            value, position = decoder.raw_decode(text, start.start())
+        except (ValueError, RecursionError):
+            value, position, broken = None, start.end(), broken + 1
+        yield value
+
+
 def without_thoughts(text: str) -> str:
     """Reasoning holds drafts. Some servers leave out its opening tag, and a cut reply its closing one."""
     if text.lstrip().startswith(("{", "[", "def ")):
@@ -78,22 +97,10 @@ def _encodable_fields(entry: Any) -> Any:
 
 
 def _entries(text: str) -> tuple[list[Any], bool]:
-    """The entries of the answer, and whether some JSON was broken. A broken object is searched inside."""
-    decoder = json.JSONDecoder(strict=False)  # Models put raw line breaks in strings.
-    listed: list[Any] = []
-    loose: list[Any] = []
-    position = broken = 0
-    while broken < MAX_BROKEN and (start := _OBJECT.search(text, position)):
-        try:
-            value, position = decoder.raw_decode(text, start.start())
-        except (ValueError, RecursionError):
-            position, broken = start.end(), broken + 1
-            continue
-        if "code" in value:
-            loose.append(value)
-        else:
-            listed += _listed(value)
-    return listed + loose, broken > 0
+    """The entries of the answer, and whether some JSON was broken."""
+    found = list(objects_in(text))
+    listed = [entry for value in found if value and "code" not in value for entry in _listed(value)]
+    return listed + [value for value in found if value and "code" in value], None in found
 
 
 def _listed(answer: dict[str, Any]) -> Iterator[Any]:
@@ -112,17 +119,16 @@ def _fault(error: ValidationError) -> str:
     return "has no code"
 
 
-def _line(text: str, limit: int) -> str:
+def one_line(text: str, limit: int) -> str:
     line = printable(re.sub(r"[\t\n\r]+", " ", text[: limit + 1]))
     return line if len(line) <= limit else line[: limit - 1] + "…"
 
 
 def _proposal(request: Request, entry: Entry) -> Proposal:
+    """The claim is worded from the code if all of it can be. A model's words then stand beside it."""
     name = entry.name if entry.name and entry.name.strip() else name_of(entry.code)
-    claim = "" if request.claim_by == "code" else (entry.claim or "").strip()
-    return Proposal(
-        name=_line(name, MAX_NAME),
-        code=entry.code,
-        claim=_line(claim or claim_of(entry.code), MAX_CLAIM),
-        claim_by=request.claim_by if claim else "code",
-    )
+    said = "" if request.claim_by == "code" else one_line((entry.claim or "").strip(), MAX_CLAIM)
+    worded, proposal = claim_of(entry.code), partial(Proposal, name=one_line(name, MAX_NAME), code=entry.code)
+    if said and not (is_plain(worded) and len(worded) <= MAX_CLAIM):
+        return proposal(claim=said, claim_by=request.claim_by)
+    return proposal(claim=one_line(worded, MAX_CLAIM), claim_by="code", model_claim=said or None)

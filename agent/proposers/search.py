@@ -1,11 +1,13 @@
 """Proposes with no model: the leads, near misses made better, the plainest rules, then random ones."""
 
 import random
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import chain, islice
 
+from agent.hypotheses.claims import claim_of, name_of
 from agent.hypotheses.grammar import Grammar, Rule, Term
 from agent.hypotheses.rivals import rivals_of, syntax_of
+from agent.log.patterns import Proposal
 from agent.proposers.briefing import Briefing
 from agent.proposers.listed import ListingProposer
 
@@ -14,12 +16,20 @@ MAX_DRAWS = 1000
 
 class SearchProposer(ListingProposer):
     def hypotheses(self, briefing: Briefing) -> list[dict[str, str]]:
-        draws = random_rules(briefing.grammar, briefing.seed, briefing.round)
-        rules = chain(_plain_rules(briefing.grammar), draws)
-        codes = chain(
-            (lead.rule.code for lead in briefing.leads), _near_misses(briefing), (rule.code for rule in rules)
-        )
-        return [{"code": code} for code in islice(untried(codes, briefing), briefing.wanted)]
+        grammar = briefing.grammar
+        draws = _goal_first(random_rules(grammar, briefing.seed, briefing.round), grammar)
+        return [{"code": code} for code in searched(briefing, draws)]
+
+
+def searched(briefing: Briefing, draws: Iterable[str] = ()) -> list[str]:
+    """Without `draws`, this is what is registered beside a model."""
+    leads, plain = (lead.rule.code for lead in briefing.leads), _plain_rules(briefing.grammar)
+    codes = chain(leads, _near_misses(briefing), _goal_first(plain, briefing.grammar), draws)
+    return list(islice(untried(codes, briefing), briefing.wanted))
+
+
+def mined_proposal(code: str) -> Proposal:
+    return Proposal(name=name_of(code), code=code, claim=claim_of(code), claim_by="code", mined=True)
 
 
 def untried(codes: Iterator[str], briefing: Briefing) -> Iterator[str]:
@@ -43,6 +53,11 @@ def random_rules(grammar: Grammar, seed: int, round: int) -> Iterator[Rule]:
         yield Rule(tuple(dict.fromkeys(scope)), tuple(terms.values()))
 
 
+def _goal_first(rules: Iterable[Rule], grammar: Grammar) -> Iterator[str]:
+    ordered = sorted(rules, key=lambda rule: not grammar.is_on_goal(rule)) if grammar.focus else rules
+    return (rule.code for rule in ordered)
+
+
 def _plain_rules(grammar: Grammar) -> Iterator[Rule]:
     """One rule of each family, for everyone. Leads skip what the baseline knows, such as buying again."""
     first_of_family: dict[str, Term] = {}
@@ -58,5 +73,9 @@ def _near_misses(briefing: Briefing) -> Iterator[str]:
         promising = (
             pattern.verdict == "undecided" and not pattern.is_explained and (pattern.added_lift or 0) > 1
         )
-        if promising and pattern.reason_code in ("few_hits", "only_significance", "only_mechanism"):
+        if (
+            promising
+            and pattern.proposed_by != "model"
+            and pattern.reason_code in ("few_hits", "only_significance", "only_mechanism")
+        ):
             yield from (rival.code for rival in rivals_of(pattern.code))

@@ -11,6 +11,8 @@ from typing import Any
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
+from agent.data.privacy import MIN_SHARERS
+
 FOLDER = Path(__file__).parents[2] / "prompts"
 """Found by its path: a `prompts.py` of the user's own would shadow an import."""
 
@@ -35,7 +37,7 @@ def quote(value: Any, limit: int = 60) -> str:
     pieces = [json.dumps(c, ensure_ascii=not c.isprintable())[1:-1] for c in value[: limit + 1]]
     text = inert("".join(pieces))
     while size(text) > limit:
-        pieces.pop()
+        del pieces[-max((size(text) - limit) // 12, 1) :]
         text = inert("".join(pieces)) + "…"
     return f'"{text}"'
 
@@ -57,8 +59,11 @@ def render(template: str, **values: Any) -> str:
 _TEMPLATES = Environment(
     loader=FileSystemLoader(FOLDER), undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
 )
+_TEMPLATES.globals["least"] = MIN_SHARERS
 _TEMPLATES.filters.update(
     quote=quote,
+    inert=inert,
+    about=lambda count: f"{round(count, -1):,}",  # Exact counts could be differenced down to one user.
     percent=lambda share: "<1%" if 0 < share < 0.005 else f"{share:.0%}",
     figure=lambda number: "?" if number is None else f"{number:.2f}" if number < 10 else f"{number:.0f}",
 )

@@ -1,11 +1,25 @@
 """What a run says besides its findings, in the words that the summary and the report share."""
 
-from agent.log.events import Accuracy, Against, Finished, Worth
+from collections.abc import Sequence
+
+from agent.log.events import (
+    Accuracy,
+    Against,
+    Answered,
+    Enriching,
+    Finished,
+    Replied,
+    Settings,
+    Started,
+    Worth,
+)
 from agent.log.patterns import BASELINE, RANKER, UNPROVEN, Pattern
 from agent.log.state import Run
 from agent.reporting.report.wording import counted, percent
 from certifier.clocks import DAY, HOUR
 
+LISTED = 8
+"""Of the names in one sentence."""
 KNOWN = {
     "popularity": "The ten bestsellers hold {} of next choices; any ten items would hold {}.",
     "trend": "The ten bestsellers at the time of a choice hold {}, against {}.",
@@ -85,3 +99,67 @@ def against_line(against: Against, users: int) -> str:
         f"{against.unknown_users:,} have a user who is not in the run, "
         f"{against.unknown_items:,} have an unknown item, and {against.unusable:,} are blank or repeated."
     )
+
+
+def goal_lines(started: Started) -> list[str]:
+    return [] if started.goal_names is None else [goal_line(started.goal_names, started.settings)]
+
+
+def goal_line(names: Sequence[str], settings: Settings) -> str:
+    if names:
+        return f"The goal steers the leads to: {some(names)}."
+    effect = "only the model reads it" if settings.has_model else "it has no effect on `search`"
+    return f"The goal names no column or value of this data, so {effect}. `nxn describe` lists them."
+
+
+def enrichment_plan(plan: Enriching) -> str:
+    return (
+        f"--enrich sends {counted(plan.names, 'name')} from the column {plan.column} to the model, in "
+        f"{counted(plan.requests, 'request')}, less any that are cached."
+    )
+
+
+def enrichment_lines(run: Run) -> list[str]:
+    if not (enrichment := run.enrichment):
+        return []
+    if not enrichment.columns:
+        return ["--enrich added no column: the model gave no usable labels."]
+    asked = next(event.names for event in run.events if isinstance(event, Enriching))
+    tokens = sum(e.reply.tokens for e in run.events if isinstance(e, Replied) and e.round == 0)
+    return [
+        f"Model-labelled columns, which nobody has checked: {', '.join(enrichment.columns)}. They cover "
+        f"{len(enrichment.labels):,} of the {asked:,} names that were sent, "
+        f"and took {counted(tokens, 'token')}."
+    ]
+
+
+def model_lines(run: Run) -> list[str]:
+    """What the model gave, and what it cost."""
+    if not run.started.settings.has_model:
+        return []
+    proposed = sum(p.proposed_by == "model" and not p.derived_from for p in run.patterns)
+    calls = sum(len(event.results) for event in run.events if isinstance(event, Answered))
+    work = counted(proposed, "hypothesis", "hypotheses") + (
+        f" and {counted(calls, 'tool call')}" if calls else ""
+    )
+    names = [finding.name for finding in run.findings if finding.needed_model]
+    each = f", or {run.tokens // len(names):,} for each such finding" if len(names) > 1 else ""
+    cost = (
+        f"took {counted(run.tokens, 'token')}{each}"
+        if run.tokens
+        else "took tokens that the server did not count"
+    )
+    found = f"{len(names)} of {counted(len(run.findings), 'finding')} came from the model"
+    found = found + (f": {', '.join(names)}." if names else ".")
+    return [f"{found} Its {work} {cost}.", *enrichment_lines(run)]
+
+
+def origin(pattern: Pattern) -> str:
+    """Empty for a hypothesis that needed no model."""
+    columns = ", ".join(pattern.model_labelled)
+    labelled = f"It reads model-labelled columns: {columns}." if columns else ""
+    return " ".join(filter(None, ["From the model." * (pattern.proposed_by == "model"), labelled]))
+
+
+def some(names: Sequence[str]) -> str:
+    return ", ".join(names[:LISTED]) + (f" and {len(names) - LISTED} more" if names[LISTED:] else "")

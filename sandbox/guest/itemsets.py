@@ -197,6 +197,9 @@ class Items:
         found = frozenset(re.findall(r"\w+", " ".join(texts).lower()))
         return ItemSet((shape, (found,))) if found else NONE
 
+    def like(self, events: Any, k: int) -> ItemSet:
+        return neighbours("like", events, k)
+
     def chosen_with(self, events: Any, k: int) -> ItemSet:
         return neighbours("chosen_with", events, k)
 

@@ -21,6 +21,7 @@ OPERATIONS: dict[str, tuple[int, str | None, int]] = {
     "matching": (0, "words", 0),
     "chosen_with": (0, "items", 1),
     "chosen_after": (0, "items", 1),
+    "like": (0, "items", 1),
     "top": (1, None, 1),
     "and": (2, None, 0),
     "or": (2, None, 0),
@@ -37,7 +38,7 @@ MISUSE = {
     "ends": "the ends of items.between must be numbers or None",
     "words": "items.matching takes text, or a collection of texts",
     "count": "k must be a whole number, 0 or more",
-    "neighbours": f"k must be at most {MAX_NEIGHBOURS} in chosen_with and chosen_after",
+    "neighbours": f"k must be at most {MAX_NEIGHBOURS} in like, chosen_with and chosen_after",
 }
 
 

@@ -65,7 +65,9 @@ def test_a_column_s_name_changes_no_result(tmp_path, name):
         tables = drinks(200)
         tables["items"][0][1] = column
         options = RunOptions.of(**saved(tmp_path / column, tables), proposer="search")
-        task = Vault(options.load(), plan_schedule(200, 1)).task(Interpreter.local(), DataOptions(), 0)
+        task = Vault(options.load(), plan_schedule(200, 1)).task(
+            Interpreter.local(), DataOptions(), options.settings
+        )
         families = [term.family for term in task.grammar.terms]
         [pattern] = patterns(
             vars(options.sources), tmp_path / column / "run", {"h": SAME_KIND.replace("kind", column)}

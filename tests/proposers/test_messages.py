@@ -1,10 +1,10 @@
 from dataclasses import replace
 
-from agent.log.events import Reply
+from agent.log.dialogue import Reply
 from agent.log.patterns import Pattern
 from agent.proposers.base import Problem
 from agent.proposers.embedded.messages import render_embedded_messages
-from agent.proposers.endpoint.messages import MAX_PROMPT, MAX_REPAIR, render_messages, render_repair
+from agent.proposers.endpoint.messages import render_messages, render_repair
 from certifier.reasons import Reason
 
 NEAR_MISS = Pattern(

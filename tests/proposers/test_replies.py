@@ -3,7 +3,7 @@ import json
 import pytest
 
 from agent.hypotheses.claims import claim_of
-from agent.log.events import Request
+from agent.log.dialogue import Request
 from agent.proposers.replies import MAX_CLAIM, MAX_REPLY, parse
 from sandbox import MAX_CODE
 from tests.support.endpoint import answer

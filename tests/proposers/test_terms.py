@@ -6,7 +6,7 @@ from dataclasses import replace
 import pytest
 
 from agent.errors import UserError
-from agent.log.events import Reply
+from agent.log.dialogue import Reply
 from agent.log.patterns import Pattern
 from agent.proposers.base import Problem
 from agent.proposers.endpoint.chat import RetryPolicy

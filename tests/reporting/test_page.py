@@ -4,7 +4,8 @@ import pytest
 from playwright.sync_api import sync_playwright
 
 import agent
-from agent.log.events import Asked, Message, Request, Screened
+from agent.log.dialogue import Message, Request
+from agent.log.events import Asked, Screened
 from agent.log.state import Run
 
 

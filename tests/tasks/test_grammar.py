@@ -9,6 +9,7 @@ from agent.engine.ledger import plan_schedule
 from agent.engine.options import RunOptions
 from agent.engine.vault import Vault
 from agent.hypotheses.grammar import Rule
+from agent.log.events import Settings
 from sandbox import RAISED, Interpreter
 
 AWKWARD = ['say "hi"', "back\\slash", "it's", '") or print("x', "é\u2028ü", None]
@@ -43,7 +44,9 @@ def fitted():
     )
     dataset = RunOptions.of(events, items, users).load()
     vault = Vault(dataset, plan_schedule(len(dataset.population.user_ids), 1))
-    return vault.histories(0, 200), vault.task(Interpreter.local(), DataOptions(), 0)
+    return vault.histories(0, 200), vault.task(
+        Interpreter.local(), DataOptions(), Settings(proposer="search", per_round=4)
+    )
 
 
 def test_each_condition_selects_the_same_users_in_mining_and_in_the_sandbox(fitted):

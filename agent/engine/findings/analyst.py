@@ -1,17 +1,23 @@
 """Keeps the choice model up to date through a run, and sees the findings through at its end."""
 
+from functools import cached_property
+
 import numpy as np
 
 from agent.engine.executor import Executor
-from agent.engine.findings.choice import ChoiceModel, fitted
+from agent.engine.findings.choice import Assessment, ChoiceModel, fitted
 from agent.engine.findings.conclusion import Conclusion
 from agent.engine.findings.leads import LeadMiner
 from agent.engine.findings.novelty import explained, novelty_of
 from agent.engine.findings.panel import Panel, some_choices
 from agent.engine.findings.references import Sample
+from agent.engine.findings.residuals import Residuals
 from agent.engine.findings.selection import Selection
 from agent.engine.findings.shortlist import Shortlist, is_hopeful
+from agent.engine.findings.splits import split
+from agent.engine.findings.stories import stories
 from agent.engine.vault import Vault
+from agent.hypotheses.facets import Facets
 from agent.hypotheses.reads import reads_cooccurrence
 from agent.hypotheses.rivals import syntax_of
 from agent.log.events import Finished, Settings, Shortlisted, Started, Weights, Worth
@@ -35,41 +41,88 @@ PRIOR_HITS = 10
 
 
 class Analyst:
-    """It answers a proposer's `Tools`."""
-
     def __init__(self, vault: Vault, task: Task, executor: Executor, scores: Scores | None = None) -> None:
         self._vault, self._task, self._executor, self._scores = vault, task, executor, scores
-        self.profile, self.grammar, first = task.profile, task.grammar, vault.first_opened(MAX_PANEL)
+        first = vault.first_opened(MAX_PANEL)
         self._baseline = task.reference(vault.population.histories)
         chosen = min(int(np.quantile(first.outcomes.sizes, 0.9, method="higher")), MAX_CHOSEN)
         self._baseline.fit(first, some_choices(first, chosen, np.random.PCG64(task.seed)))
-        self._panel = Panel(task, self._baseline, executor, chosen)
+        self.panel = Panel(task, self._baseline, executor, chosen)
         self._capacity = min(MAX_PANEL, MAX_CHOICES // chosen)
-        self._panel.add(vault.first_opened(self._capacity), task.seed)
-        self._plain = fitted(self._panel, [], {}, passes=4)
+        self.panel.add(vault.first_opened(self._capacity), task.seed)
+        self._plain = fitted(self.panel, [], {}, passes=4)
         self._model = self._plain.copy()
         self._novelty: dict[str, Novelty] = {}
-        self._miner: LeadMiner | None = None
+        self._miners: dict[bool, LeadMiner] = {}
+        self._residuals: Residuals | None = None
+
+    @cached_property
+    def facets(self) -> Facets:
+        return Facets(self._vault.population, self._task.evaluator.catalogue, self._task.grammar)
 
     def leads(self, earlier: list[Pattern], wanted: int) -> list[Lead]:
-        self._miner = self._miner or LeadMiner(self._task, self._panel)
+        """If the goal names anything, the first half of the places go to leads about that."""
         tried = {syntax_of(pattern.code) for pattern in earlier if pattern.verdict != "invalid"}
-        return self._miner.leads(self._model, tried, wanted)
+        model, leads = self._model, list[Lead]()
+        for on_goal, places in ((True, -(-wanted // 2) * bool(self._task.grammar.focus)), (False, wanted)):
+            if places > len(leads):
+                if on_goal not in self._miners:
+                    self._miners[on_goal] = LeadMiner(self._task, self.panel, on_goal)
+                found, model = self._miners[on_goal].leads(model, tried, places - len(leads))
+                leads += found
+        return leads
+
+    def residuals(self) -> Residuals:
+        self._residuals = self._residuals or Residuals(self.panel, self._model, self.facets)
+        return self._residuals
+
+    def promising(self, patterns: list[Pattern]) -> dict[str, str]:
+        """By code, the names of the hypotheses that the model holds so far."""
+        return {p.code: p.name for p in patterns if p.code in self._model.covers and p.verdict != "duplicate"}
+
+    def appraise(self, code: str, patterns: list[Pattern]) -> tuple[Assessment, list[str], str | None]:
+        """What this code would add, the hypotheses that it would replace, and one whose story it tells."""
+        names, selection = self.promising(patterns), Selection(self.panel, self._model)
+        needless = selection.superseded_by(code)
+        selection.model, replaced = selection.without(*needless), [names[rule] for rule in needless]
+        if not (found := selection.assess(code)).adds():
+            alone = selection.assess(code, self._plain)
+            lender = selection.explainer(code, alone.added_lift) if alone.adds() else None
+            return found, [], names.get(lender or "")
+        selection.model = selection.beside(selection.model, code)
+        told = stories(selection, self._plain, {rule: self.panel.scope(rule) for rule in selection.chosen})
+        story = next(story for head, rest in told.items() if code in (story := [head, *rest]))
+        return found, replaced, next((names[rule] for rule in story if rule in names), None)
+
+    def splits(self, patterns: list[Pattern]) -> list[Proposal]:
+        """Only a model's rules need it: the miner tries every plain set on each scope that it can write."""
+        self._grow(self._vault.ledger.opened, 1)
+        known = {syntax_of(pattern.code) for pattern in patterns if pattern.verdict != "invalid"}
+        found = (
+            split(pattern, self.panel, self._plain, self.facets, self._vault.population)
+            for pattern in patterns
+            if pattern.proposed_by == "model" and pattern.only_significant
+        )
+        new = {syntax_of(proposal.code): proposal for proposal in found if proposal}
+        return [proposal for syntax, proposal in new.items() if syntax not in known]
 
     def review(self, patterns: list[Pattern], min_lift: float) -> dict[str, Novelty]:
         """A provisional view, on opened users, of each hypothesis that is certified or may yet be."""
         hopeful = {p.code: p for p in patterns if is_hopeful(p, min_lift) and not reads_cooccurrence(p.code)}
-        for code in [c for c in self._model.covers if c not in hopeful and c not in self._panel.classes]:
+        for code in [c for c in self._model.covers if c not in hopeful and c not in self.panel.classes]:
             self._model.remove(code)
-        grown = self._grow(self._vault.ledger.opened, GROWTH)
+        grown, self._residuals = self._grow(self._vault.ledger.opened, GROWTH), None
         due = [
             code
             for code, pattern in hopeful.items()
             if pattern.name not in self._novelty
             or (grown and (pattern.certified or not pattern.is_explained))
         ]
-        selection = Selection(self._panel, self._model)
+        selection = Selection(self.panel, self._model)
         before = selection.chosen
+        for code in [c for c in due if hopeful[c].proposed_by == "model" and c not in before]:
+            if needless := selection.superseded_by(code):
+                selection.model = selection.beside(selection.without(*needless), code)
         if selection.extend(due) or grown:
             selection.prune(near=[code for code in selection.chosen if grown or code not in before])
         self._model, names = selection.model, {code: hopeful[code].name for code in selection.chosen}
@@ -83,11 +136,11 @@ class Analyst:
         """Draw up the shortlist. Gives the simpler and more general rules on it that need registering."""
         ledger = self._vault.ledger
         self._grow(ledger.opened, 1)
-        self._opened = self._vault.opened_units(0, len(self._panel))
+        self._opened = self._vault.opened_units(0, len(self.panel))
         sealed = min(ledger.users - ledger.opened, self._capacity)
         self._reserve = ledger.opened, ledger.opened + sealed
         self._shortlist = Shortlist(
-            self._panel, self._plain, self._opened, patterns, self._scores, settings, sealed
+            self.panel, self._plain, self._opened, patterns, self._scores, settings, sealed
         )
         return self._shortlist.proposals(patterns)
 
@@ -97,7 +150,7 @@ class Analyst:
     def conclude(self, patterns: list[Pattern], started: Started) -> Finished:
         """Once the reserve is open."""
         shortlist, units = self._shortlist, self._vault.opened_units(*self._reserve)
-        sample = Sample(self._panel, units, self._opened, shortlist.favoured, self._scores)
+        sample = Sample(self.panel, units, self._opened, shortlist.favoured, self._scores)
         conclusion = Conclusion(shortlist, sample, patterns, started.settings)
         findings = [pattern for pattern in patterns if pattern.name in conclusion.findings]
         weights, worth = self._backtest(findings, started, self._reserve[0], conclusion.found_without())
@@ -116,13 +169,15 @@ class Analyst:
         found_without: dict[str, Mask] | None,
     ) -> tuple[Weights, Worth | None]:
         model = fitted(
-            self._panel, [finding.code for finding in findings], self._model.log_weights, 4 if findings else 0
+            self.panel, [finding.code for finding in findings], self._model.log_weights, 4 if findings else 0
         )
         prior = Weights(findings={finding.name: self._shrunk(model, finding.code) for finding in findings})
         if (log := self._vault.whole_log()) is None:
             return prior, None
         interpreter, target = self._task.evaluator.sandbox.interpreter, started.data_options.target
-        backtest = Backtest(log, interpreter, findings, self.profile.few_repeats, target)
+        backtest = Backtest(
+            log, interpreter, findings, self._task.profile.few_repeats, target, self._vault.enrichment
+        )
         horizon, dates = plan_dates(log)
         snapshots = self._executor.map(take_snapshot, [(backtest, (date, horizon)) for date in dates])
         prior = prior.model_copy(update={"horizon": horizon})
@@ -131,7 +186,7 @@ class Analyst:
         )
 
     def _shrunk(self, model: ChoiceModel, code: str) -> float:
-        hits = int((self._panel.cover(code)[:, : self._panel.chosen] & self._panel.choices).any(axis=1).sum())
+        hits = int((self.panel.cover(code)[:, : self.panel.chosen] & self.panel.choices).any(axis=1).sum())
         return round(model.log_weights[code] * hits / (hits + PRIOR_HITS), 4)
 
     def _provisional(self, pattern: Pattern, selection: Selection, names: dict[str, str]) -> Novelty:
@@ -143,11 +198,11 @@ class Analyst:
         )
 
     def _grow(self, users: int, factor: float) -> bool:
-        users, size = min(users, self._capacity), len(self._panel)
+        users, size = min(users, self._capacity), len(self.panel)
         if users <= size or users < min(factor * size, self._capacity):
             return False
-        codes = [code for code in self._model.covers if code not in self._panel.classes]
-        self._panel.add(self._vault.opened_units(size, users), self._task.seed)
-        self._plain = fitted(self._panel, [], self._plain.log_weights, passes=2)
-        self._model = fitted(self._panel, codes, self._model.log_weights, passes=1)
+        codes = [code for code in self._model.covers if code not in self.panel.classes]
+        self.panel.add(self._vault.opened_units(size, users), self._task.seed)
+        self._plain = fitted(self.panel, [], self._plain.log_weights, passes=2)
+        self._model = fitted(self.panel, codes, self._model.log_weights, passes=1)
         return True

@@ -16,6 +16,7 @@ from certifier.pools import Floats, Ints, Mask
 
 UNSEEN_COST = 2.0
 MAX_STEPS = 6
+OFF_GOAL = 1e6
 
 
 @dataclass(frozen=True)
@@ -37,6 +38,8 @@ class SearchSpace:
     """The cells whose item is new to the user; None where nobody repeats anyway."""
     chosen: int
     width: int
+    focus: tuple[Mask, Mask] | None = None
+    """The conditions and the terms of which a rule must have one."""
 
     @cached_property
     def weights(self) -> Floats:
@@ -54,7 +57,12 @@ class SearchSpace:
     def cost(self, draft: Draft) -> float:
         """Picking the best of n like parts gains about log n by chance, so each part must pay that."""
         parts = np.log(len(self.segments)) * len(draft.scope) + self.term_costs[list(draft.terms)].sum()
-        return float(parts + UNSEEN_COST * draft.unseen)
+        return float(parts + UNSEEN_COST * draft.unseen + OFF_GOAL * self.is_off_goal(draft))
+
+    def is_off_goal(self, draft: Draft) -> bool:
+        if not self.focus:
+            return False
+        return not (self.focus[0][list(draft.scope)].any() or self.focus[1][list(draft.terms)].any())
 
     def users(self, scope: tuple[int, ...]) -> Ints:
         return np.flatnonzero(self.segments[list(scope)].all(axis=0))
@@ -92,6 +100,8 @@ class Climber:
             worth = self._gain(observed, expected, (everyone @ self._totals)[:, None]) - UNSEEN_COST * unseen
             worth -= space.term_costs
             worth[1:] -= np.log(len(space.segments))
+            if space.focus:
+                worth -= OFF_GOAL * ~(np.append(False, space.focus[0])[:, None] | space.focus[1])
             found += [
                 (-worth[row, term], term, int(row), unseen) for term, row in enumerate(worth.argmax(axis=0))
             ]

@@ -11,7 +11,6 @@ from agent.hypotheses.reads import reads_cooccurrence
 from agent.hypotheses.rivals import syntax_of
 from agent.proposers.tools import Lead
 from agent.tasks.base import Task
-from certifier.pools import Mask
 
 RUNNERS_UP = 3
 MIN_WORTH = -3.0
@@ -23,9 +22,8 @@ OWN_ITEMS = Rule((), (Term("items.of(x.history)", "own items"),)).code
 
 
 class LeadMiner:
-    def __init__(self, task: Task, panel: Panel) -> None:
-        self._task, self._panel = task, panel
-        self._segments: list[Mask] = []
+    def __init__(self, task: Task, panel: Panel, on_goal: bool = False) -> None:
+        self._task, self._panel, self._on_goal = task, panel, on_goal
         self._drafts: dict[str, Draft] = {}
         """The origin of each lead so far, by its syntax."""
         self._revisited: set[str] = set()
@@ -36,9 +34,12 @@ class LeadMiner:
         """If the last round found nothing, the model has hardly moved and its seeds still serve."""
         self._catch_up()
 
-    def leads(self, model: ChoiceModel, tried: set[str], wanted: int) -> list[Lead]:
-        """Each lead is judged with the earlier ones fitted. `tried` holds the syntax of earlier rules."""
-        if len(self._segments) < len(self._panel.parts):
+    def leads(self, model: ChoiceModel, tried: set[str], wanted: int) -> tuple[list[Lead], ChoiceModel]:
+        """Each is judged with the earlier ones fitted, as they are in the model that is given back.
+
+        `tried` holds the syntax of earlier rules.
+        """
+        if self._users < len(self._panel):
             self._catch_up()
         leads: list[Lead] = []
 
@@ -83,19 +84,21 @@ class LeadMiner:
             else:
                 self._barren.add(seed)
         self._found_any = len(leads) > revisits
-        return leads
+        return leads, model
 
     def _catch_up(self) -> None:
         panel, task = self._panel, self._task
-        for part in panel.parts[len(self._segments) :]:
-            self._segments.append(task.segments(part.histories))
+        self._users: int = len(panel)
         unseen = None if task.profile.few_repeats else ~panel.covers([OWN_ITEMS])[0]
         # Co-occurrence would lead every round, and is no news.
         sought = tuple(term for term in task.grammar.terms if not reads_cooccurrence(term.code))
         terms = Terms(sought, task.evaluator.catalogue, panel)
-        self._space = SearchSpace(
-            np.hstack(self._segments), terms, unseen, panel.chosen, panel.items.shape[1]
-        )
+        named = [
+            np.array([p.code in task.grammar.focus for p in parts])
+            for parts in (task.grammar.conditions, terms.all)
+        ]
+        focus = (named[0], named[1]) if self._on_goal else None
+        self._space = SearchSpace(panel.segments(), terms, unseen, panel.chosen, panel.items.shape[1], focus)
         self._revisited.clear()
         self._barren.clear()
         self._found_any = True

@@ -3,7 +3,9 @@
 Comparing the two stands in for a sum over the whole catalogue, so nothing is users × items in size.
 """
 
-from dataclasses import dataclass
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -26,7 +28,8 @@ FAVOURED = 1 / 3
 class Block:
     units: Units
     items: Ints
-    covers: dict[str, Mask]
+    covers: dict[str, Mask] = field(default_factory=dict)
+    scopes: dict[str, Mask] = field(default_factory=dict)
 
 
 class Panel:
@@ -41,6 +44,7 @@ class Panel:
         self.chosen = chosen
         self._draws = round(max(DRAWS_PER_CHOSEN * self.chosen, MIN_DRAWS) / (1 - FAVOURED * favouring))
         self.parts: list[OpenUnits] = []
+        self._segments: list[Mask] = []
         self.items: Ints = np.empty((0, self.chosen + self._draws), np.int32)
         self.weights: Floats = np.empty(self.items.shape)
         """The baseline's chance of each item over its chance of being drawn. 0 for one that is ruled out."""
@@ -83,7 +87,7 @@ class Panel:
         self.classes = {n: np.vstack([self.classes.get(n, none), of]) for n, of in prediction.classes.items()}
         self.items, self.weights = np.vstack([self.items, items]), np.vstack([self.weights, weights])
         self.parts.append(units)
-        self._blocks.append(Block(Units(units.histories, units.folds, ranks=units.ranks), items, {}))
+        self._blocks.append(Block(Units(units.histories, units.folds, ranks=units.ranks), items))
         self._covers = {}
         return prediction
 
@@ -92,7 +96,7 @@ class Panel:
         missing = [(code, b) for code in dict.fromkeys(codes) for b in self._blocks if code not in b.covers]
         calls = [(self.task, code, block.units, block.items) for code, block in missing]
         for (code, block), covered in zip(missing, self.executor.map(cover, calls), strict=True):
-            block.covers[code] = covered
+            block.covers[code], block.scopes[code] = covered
         for code in codes:
             if code not in self._covers:
                 self._covers[code] = np.vstack([block.covers[code] for block in self._blocks])
@@ -100,6 +104,27 @@ class Panel:
 
     def cover(self, code: str) -> Mask:
         return self.covers([code])[0]
+
+    def scope(self, code: str) -> Mask:
+        self.covers([code])
+        return np.concatenate([block.scopes[code] for block in self._blocks])
+
+    def segments(self) -> Mask:
+        """A row for each condition of the grammar, and a column for each user."""
+        self._segments += [self.task.segments(part.histories) for part in self.parts[len(self._segments) :]]
+        return np.hstack(self._segments)
+
+    @contextmanager
+    def briefly(self, codes: list[str]) -> Iterator[None]:
+        """Whatever is worked out inside for code that the panel has not met is dropped afterwards."""
+        new = [code for code in codes if not any(code in block.covers for block in self._blocks)]
+        try:
+            yield
+        finally:
+            for code in new:
+                self.task.evaluator.forget(code)
+                for held in (self._covers, *(of for b in self._blocks for of in (b.covers, b.scopes))):
+                    held.pop(code, None)
 
 
 def some_choices(units: OpenUnits, count: int, bits: np.random.PCG64) -> Ints:
@@ -117,9 +142,11 @@ def sets_of(task: Task, code: str, units: Units) -> Restrictions | None:
         return None  # A simplification need not be valid code.
 
 
-def cover(task: Task, code: str, units: Units, items: Ints) -> Mask:
-    sets = sets_of(task, code, units)
-    return sets.contains(np.arange(len(units)), items) if sets else np.zeros(items.shape, bool)
+def cover(task: Task, code: str, units: Units, items: Ints) -> tuple[Mask, Mask]:
+    """Which of the items each user's set holds, and who is in scope."""
+    if not (sets := sets_of(task, code, units)):
+        return np.zeros(items.shape, bool), np.zeros(len(units), bool)
+    return sets.contains(np.arange(len(units)), items), sets.in_scope
 
 
 def _counts(lists: Ints, items: Ints) -> Ints:

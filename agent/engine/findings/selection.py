@@ -14,6 +14,8 @@ SIZE_COST = 0.1
 """Log-likelihood for each node of a rule's syntax tree: between equals, the simpler rule wins."""
 MIN_LENT_SHARE = 0.25
 MAX_STEPS = 200
+OVERLAP = 0.3
+"""The share of a rule's hits that another must hold to take its place."""
 
 
 class Selection:
@@ -87,6 +89,15 @@ class Selection:
         model.refit([code], passes=2)
         return model
 
+    def superseded_by(self, code: str) -> list[str]:
+        """The chosen rules that are fragments or blunt forms of this one, which they would otherwise hide."""
+        inside = [c for c in self.chosen if c != code and _share(self._hits(code), self._hits(c)) > OVERLAP]
+        if not inside:
+            return []
+        instead = self.beside(self.without(*inside), code)
+        needless = [rule for rule in inside if not self.assess(rule, instead).adds(*self._bar)]
+        return needless if len(needless) > 1 or self.assess(code).adds(*self._bar) else []
+
     def explainer(self, code: str, over_baseline: float) -> str | None:
         """The chosen rule that lends this one's hits the most weight, if that is much of its lift."""
         hits, weights = self._hits(code), self.model.log_weights
@@ -105,7 +116,7 @@ class Selection:
         swapped = False
         for code in self.chosen:
             others = [c for c in contenders if c not in self.model.covers]
-            options = [code, *(c for c in others if _share(self._hits(c), self._hits(code)) > 0.3)]
+            options = [code, *(c for c in others if _share(self._hits(c), self._hits(code)) > OVERLAP)]
             if len(options) > 1:
                 rest = self.without(code)
                 best = max(options, key=lambda c: self.assess(c, rest).gain - self.cost(c))

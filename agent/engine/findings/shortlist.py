@@ -9,7 +9,7 @@ from agent.engine.findings.references import Reference, Sample
 from agent.engine.findings.selection import Selection
 from agent.engine.findings.simplify import Simplifier, is_narrower
 from agent.engine.findings.stories import stories
-from agent.hypotheses.claims import OPAQUE, claim_of, name_of
+from agent.hypotheses.claims import OPAQUE, claim_of, is_plain, name_of
 from agent.hypotheses.evaluator import OpenUnits
 from agent.hypotheses.reads import is_plain_cooccurrence, reads_cooccurrence, reads_user
 from agent.log.events import Settings, Shortlisted
@@ -93,13 +93,7 @@ class Shortlist:
                 for code in self._ancestors(entry.stands_in_for or entry.code)
                 if code in by_code
             ]
-            name, claim, source = name_of(entry.code), claim_of(entry.code), sources[0]
-            if claim == OPAQUE:
-                name, claim = f"{source.name}_simplified", f"A simpler form of {source.name}: see the code."
-            derived_from = tuple(dict.fromkeys(source.name for source in sources))
-            proposals.append(
-                Proposal(name=name, code=entry.code, claim=claim, claim_by="code", derived_from=derived_from)
-            )
+            proposals.append(_derived(entry.code, sources))
         return proposals
 
     def close(self, patterns: list[Pattern]) -> Shortlisted:
@@ -182,6 +176,24 @@ class Shortlist:
 def is_hopeful(pattern: Pattern, min_lift: float) -> bool:
     """Whether it is certified, or may yet be."""
     return pattern.certified or (pattern.verdict == "undecided" and (pattern.lift or 0) >= min_lift)
+
+
+def _derived(code: str, sources: list[Pattern]) -> Proposal:
+    """Where the code cannot be put in words, those of the rule that it came from have to serve."""
+    name, claim, source = name_of(code), claim_of(code), sources[0]
+    derived_from, mined = tuple(dict.fromkeys(s.name for s in sources)), any(s.mined for s in sources)
+    proposal = Proposal(
+        name=name, code=code, claim=claim, claim_by="code", derived_from=derived_from, mined=mined
+    )
+    if is_plain(claim) or (claim != OPAQUE and source.proposed_by != "model"):
+        return proposal
+    words = {"claim": f"A simpler form of {source.name}: see the code."}
+    if source.claim_by == "model":
+        words = {
+            "claim": f"A simpler form of this, with a part left out: {source.claim}",
+            "claim_by": "model",
+        }
+    return proposal.model_copy(update=words | {"name": f"{source.name}_simplified"})
 
 
 def _may_be_finding(code: str) -> bool:

@@ -5,10 +5,10 @@ Whatever is not recognised exactly is quoted, so the words never say what the co
 
 import re
 
+from agent.hypotheses.claims.inlining import inlined
 from agent.hypotheses.claims.scopes import scope_words
 from agent.hypotheses.claims.sets import set_words
-from agent.hypotheses.claims.words import Words
-from agent.hypotheses.grammar import returned_by
+from agent.hypotheses.claims.words import TOO_LONG, Words
 from sandbox import InvalidHypothesis
 
 OPAQUE = "A rule of several steps: see the code."
@@ -20,6 +20,11 @@ def claim_of(code: str) -> str:
         return OPAQUE
     scope, chosen = parts
     return " ".join(filter(None, ["Users", scope.text, "next choose items", f"{chosen.text}."]))
+
+
+def is_plain(claim: str) -> bool:
+    """Whether a claim from `claim_of` is all words, and quotes no code."""
+    return claim != OPAQUE and TOO_LONG not in claim and "`" not in claim
 
 
 def name_of(code: str) -> str:
@@ -34,7 +39,7 @@ def _snake(tag: str) -> str:
 
 def _describe(code: str) -> tuple[Words, Words] | None:
     try:
-        parts = returned_by(code)
+        parts = inlined(code)
         return parts and (scope_words(parts[0]), set_words(parts[1]))
     except (InvalidHypothesis, ValueError, RecursionError, MemoryError):
         return None

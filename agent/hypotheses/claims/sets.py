@@ -52,6 +52,12 @@ def _factors(node: ast.expr) -> list[Words]:
             return _factors(left) + _factors(right)
         case ast.BinOp(left=left, op=ast.Sub(), right=right) if ast.unparse(right) == "items.of(x.history)":
             return [*_factors(left), UNSEEN]
+        case ast.BinOp(left=left, op=ast.Sub(), right=right):
+            out = set_words(right)
+            return [*_factors(left), Words(f"not any of those {out.text}", f"not {out.tag}")]
+        case ast.BinOp(op=ast.BitOr()):
+            either = joined([set_words(side) for side in _alternatives(node)], ", or ")
+            return [Words(f"(either {either.text})", either.tag)]
         case ast.Subscript(ast.Dict(keys, sets), subject) if ast.unparse(subject) == "x.now.month":
             months = [month_words(key) for key in keys]
             if all(months):
@@ -83,6 +89,13 @@ def _factors(node: ast.expr) -> list[Words]:
     return [Words(f"in {quoted(node)}", "")]
 
 
+def _alternatives(node: ast.expr) -> list[ast.expr]:
+    match node:
+        case ast.BinOp(left, ast.BitOr(), right):
+            return _alternatives(left) + _alternatives(right)
+    return [node]
+
+
 def _where(column: str, value: ast.expr) -> Words | None:
     label, source = column_words(column), ast.unparse(value)
     if choices := choice_words(value):
@@ -92,12 +105,16 @@ def _where(column: str, value: ast.expr) -> Words | None:
         return Words(f"with the same {label} as their last item", f"same {column}")
     if source == f"x.top({column!r})":
         return Words(f"with their most frequent {label}", f"favourite {column}")
-    if source == f"[e.{column} for e in x.history]":
-        return Words(f"with any {label} that they have chosen before", f"familiar {column}")
+    match value:
+        case ast.ListComp(cell, [each]) | ast.SetComp(cell, [each]) if not each.ifs:
+            if ast.unparse(cell) == f"{ast.unparse(each.target)}.{column}" and (seeds := _events(each.iter)):
+                if seeds.tag == "history":
+                    return Words(f"with any {label} that they have chosen before", f"familiar {column}")
+                return Words(f"with the {label} of any of {seeds.text}", f"{seeds.tag} {column}")
     if top := re.fullmatch(rf"x\.top\('{column}', (\d+)\)", source):
         return Words(f"with one of their {top[1]} most frequent {label} values", f"top {top[1]} {column}")
-    cell = cell_words(value)
-    return cell and Words(f"whose {label} matches the user's {cell.text}", f"own {cell.tag}")
+    own = cell_words(value)
+    return own and Words(f"whose {label} matches the user's {own.text}", f"own {own.tag}")
 
 
 def _method(method: str, args: list[ast.expr]) -> Words | None:
@@ -114,11 +131,23 @@ def _method(method: str, args: list[ast.expr]) -> Words | None:
                     text = f"whose {label} has the {end} word of their last item's {label}"
                     return Words(text, f"same {end} word")
         case "chosen_with" | "chosen_after", [events, size] if (k := number_in(size)) is not None:
-            source, how = ast.unparse(events), method.removeprefix("chosen_")
-            latest = re.fullmatch(r"x\.history\[-([1-9]\d*):\]", source)
-            if seeds := Words(f"their last {latest[1]} items", "recent") if latest else EVENTS.get(source):
-                return Words(f"among the {k} most often chosen {how} {seeds.text}", f"{k} {how} {seeds.tag}")
+            how, seeds = method.removeprefix("chosen_"), _events(events)
+            return seeds and Words(
+                f"among the {k} most often chosen {how} {seeds.text}", f"{k} {how} {seeds.tag}"
+            )
+        case "like", [events, size] if (k := number_in(size)) is not None:
+            seeds = _events(events)
+            return seeds and Words(f"among the {k} most like {seeds.text}", f"{k} like {seeds.tag}")
+        case "of", [events]:
+            seeds = _events(events)
+            return seeds and Words(f"that are among {seeds.text}", f"repeat {seeds.tag}")
     return None
+
+
+def _events(node: ast.expr) -> Words | None:
+    source = ast.unparse(node)
+    latest = re.fullmatch(r"x\.history\[-([1-9]\d*):\]", source)
+    return Words(f"their last {latest[1]} items", "recent") if latest else EVENTS.get(source)
 
 
 def _span(last: str, low: ast.expr, high: ast.expr) -> Words | None:

@@ -5,6 +5,9 @@ import calendar
 from typing import NamedTuple
 
 MAX_QUOTE = 160
+TOO_LONG = "a long expression (see the code)"
+MAX_LISTED = 8
+PLACES = {"x.last": "last", "x.history[-1]": "last", "x.history[-2]": "second-last", "x.history[0]": "first"}
 
 
 class Words(NamedTuple):
@@ -15,7 +18,7 @@ class Words(NamedTuple):
 
 def quoted(node: ast.expr) -> str:
     source = ast.unparse(node)
-    return f"`{source}`" if len(source) <= MAX_QUOTE else "a long expression (see the code)"
+    return f"`{source}`" if len(source) <= MAX_QUOTE else TOO_LONG
 
 
 def joined(parts: list[Words], conjunction: str) -> Words:
@@ -43,7 +46,11 @@ def choice_words(node: ast.expr) -> Words | None:
     """One literal, or a collection of them."""
     members = node.elts if isinstance(node, ast.List | ast.Tuple | ast.Set) else [node]
     literals = [words for member in members if (words := literal_words(member))]
-    return joined(literals, " or ") if members and len(literals) == len(members) else None
+    if not members or len(literals) < len(members):
+        return None
+    if len(literals) > MAX_LISTED + 1:
+        literals[MAX_LISTED:] = [Words(f"one of {len(literals) - MAX_LISTED} more", "")]
+    return joined(literals, " or ")
 
 
 def month_words(node: ast.expr | None) -> Words | None:
@@ -59,8 +66,10 @@ def column_words(column: str) -> str:
 def cell_words(node: ast.expr) -> Words | None:
     """Something known of the user, worded to follow "whose" or "their"."""
     match node:
-        case ast.Attribute(value=owner, attr=column) if ast.unparse(owner) == "x.last":
-            return Words(f"last item's {column_words(column)}", column)
+        case ast.Attribute(value=owner, attr=column) if place := PLACES.get(ast.unparse(owner)):
+            return Words(
+                f"{place} item's {column_words(column)}", column if place == "last" else f"{place} {column}"
+            )
         case ast.Attribute(value=owner, attr=column) if ast.unparse(owner) == "x.user":
             return Words(column_words(column), column)
         case ast.Call(func=top, args=[ast.Constant(value=str(column))], keywords=[]):

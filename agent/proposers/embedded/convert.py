@@ -1,7 +1,8 @@
-"""Writes a SmolLM2 checkpoint (the Llama layout, in safetensors) as a 4-bit GGUF file, without torch."""
+"""Writes a SmolLM checkpoint (the Llama layout, in safetensors) as a 4-bit GGUF file, without torch."""
 
 import json
 from collections.abc import Iterator
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -11,18 +12,26 @@ from numpy.typing import NDArray
 
 TYPES = gguf.GGMLQuantizationType
 ROWS_AT_ONCE = 4096
+FAMILIES = {("llama", 49152): "smollm", ("smollm3", 128256): "llama-bpe"}
+"""By model type and vocabulary size: llama.cpp's name for how SmolLM2, and SmolLM3, split text."""
+
+
+def splitter_of(config: dict[str, Any]) -> str | None:
+    """None for a model that cannot be converted."""
+    family = config.get("model_type", ""), config.get("vocab_size", 0)
+    return None if config.get("rope_scaling") else FAMILIES.get(family)
 
 
 def convert(checkpoint: Path, target: Path) -> None:
     config = _json(checkpoint / "config.json")
-    writer = gguf.GGUFWriter(target, "llama")
+    writer = gguf.GGUFWriter(target, config["model_type"])
     writer.add_file_type(gguf.LlamaFileType.MOSTLY_Q4_0)
     writer.add_quantization_version(gguf.GGML_QUANT_VERSION)
     _add_shape(writer, config)
     _add_vocabulary(writer, checkpoint, config)
     names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, config["num_hidden_layers"])
     heads = {"q_proj": config["num_attention_heads"], "k_proj": config["num_key_value_heads"]}
-    for source, bits in _tensors(checkpoint / "model.safetensors"):
+    for source, bits in chain.from_iterable(map(_tensors, sorted(checkpoint.glob("model*.safetensors")))):
         name = names.get_name(source, try_suffixes=(".weight",))
         if name is None:
             raise ValueError(f"it has an unknown tensor, {source}")
@@ -80,17 +89,19 @@ def _add_shape(writer: gguf.GGUFWriter, config: dict[str, Any]) -> None:
 
 def _add_vocabulary(writer: gguf.GGUFWriter, checkpoint: Path, config: dict[str, Any]) -> None:
     tokenizer = _json(checkpoint / "tokenizer.json")
-    vocabulary = tokenizer["model"]["vocab"]
+    added = tokenizer["added_tokens"]
+    vocabulary = tokenizer["model"]["vocab"] | {token["content"]: token["id"] for token in added}
     tokens = sorted(vocabulary, key=vocabulary.get)
-    special = {token["content"] for token in tokenizer["added_tokens"]}
+    kinds = {
+        t["content"]: gguf.TokenType.CONTROL if t["special"] else gguf.TokenType.USER_DEFINED for t in added
+    }
     writer.add_tokenizer_model("gpt2")
-    writer.add_tokenizer_pre("smollm")
+    writer.add_tokenizer_pre(str(splitter_of(config)))
     writer.add_token_list(tokens)
-    writer.add_token_types(
-        [gguf.TokenType.CONTROL if t in special else gguf.TokenType.NORMAL for t in tokens]
-    )
-    writer.add_token_merges(tokenizer["model"]["merges"])
+    writer.add_token_types([kinds.get(token, gguf.TokenType.NORMAL) for token in tokens])
+    writer.add_token_merges([m if isinstance(m, str) else " ".join(m) for m in tokenizer["model"]["merges"]])
     writer.add_bos_token_id(config["bos_token_id"])
     writer.add_eos_token_id(config["eos_token_id"])
     writer.add_add_bos_token(False)
-    writer.add_chat_template(_json(checkpoint / "tokenizer_config.json")["chat_template"])
+    template = _json(checkpoint / "tokenizer_config.json").get("chat_template")
+    writer.add_chat_template(template or (checkpoint / "chat_template.jinja").read_text("utf-8"))

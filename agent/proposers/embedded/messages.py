@@ -1,20 +1,20 @@
 """The embedded model's prompt. A CPU reads little faster than it writes, so each token counts.
 
 The server keeps what it has read, so the parts come in order of how often they change: the system
-message and the example never do, the verdicts once a round, and the lead with each request.
+message and the example never do, the verdicts once a round, and the hint with each request.
 """
 
 from agent.data.profile import ColumnSummary
 from agent.hypotheses.grammar import Condition, Rule, Term
-from agent.log.events import Message
+from agent.log.dialogue import Message
 from agent.log.patterns import Pattern
 from agent.proposers.briefing import Briefing
-from agent.proposers.endpoint.messages import fullest_first, lead_text, request_seed
+from agent.proposers.endpoint.messages import fullest_first, request_seed
 from agent.proposers.templates import clip, fitting, inert, quote, render
 
 COLUMNS_ROOM = 300
 MAX_GOAL = 400
-MAX_LEAD = 600
+MAX_HINT = 600
 VERDICTS_SHOWN = 2
 EXAMPLE = Rule(
     (Condition('x.user.pet == "dog"', "user", "pet", "==", "dog"),),
@@ -26,10 +26,9 @@ def render_embedded_messages(briefing: Briefing, index: int = 0) -> tuple[Messag
     """The prompt for the round's hypothesis number `index`, counted from 0."""
     columns = fitting(map(_column, fullest_first(briefing.profile)), COLUMNS_ROOM)
     system = render("embedded_system", columns=columns, goal=briefing.goal, goal_size=MAX_GOAL)
-    lead = lead_text(briefing.leads[index].rule) if index < len(briefing.leads) else _hint(briefing, index)
     verdicts = [(p.name, p.verdict, _gist(p)) for p in briefing.earlier[-VERDICTS_SHOWN:]]
-    example = render("embedded_request", verdicts=[], lead=lead_text(EXAMPLE))
-    request = render("embedded_request", verdicts=verdicts, lead=clip(lead, MAX_LEAD))
+    example = render("embedded_request", verdicts=[], hint=f"if {EXAMPLE.scope[0].code} then items by size")
+    request = render("embedded_request", verdicts=verdicts, hint=clip(_hint(briefing, index), MAX_HINT))
     turns = ("system", system), ("user", example), ("assistant", EXAMPLE.code), ("user", request)
     return tuple(Message.model_validate({"role": role, "content": text}) for role, text in turns)
 
@@ -47,14 +46,14 @@ def _gist(pattern: Pattern) -> str:
 
 
 def _hint(briefing: Briefing, index: int) -> str:
-    """Half a lead, drawn from the seed. Left to itself, a small model proposes one idea again and again."""
+    """Half a rule, drawn from the seed. Left to itself, a small model proposes one idea again and again."""
     grammar = briefing.grammar
     draw, scoped = divmod(request_seed(briefing, index), 3)
     families = list(dict.fromkeys(term.family for term in grammar.terms if not term.personal))
-    if scoped and grammar.conditions and families:
-        draw, condition = divmod(draw, len(grammar.conditions))
-        return inert(
-            f"if {grammar.conditions[condition].code} then items by {families[draw % len(families)]}"
-        )
-    terms = [term for term in grammar.terms if term.personal] or list(grammar.terms)
+    conditions = [c for c in grammar.conditions if c.code in grammar.focus] or grammar.conditions
+    if scoped and conditions and families:
+        draw, condition = divmod(draw, len(conditions))
+        return inert(f"if {conditions[condition].code} then items by {families[draw % len(families)]}")
+    terms = [term for term in grammar.terms if term.code in grammar.focus]
+    terms = terms or [term for term in grammar.terms if term.personal] or list(grammar.terms)
     return inert(f"if ? then {terms[draw % len(terms)].code}")

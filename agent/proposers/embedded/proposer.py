@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import partial
 
 from agent.errors import UserError
-from agent.log.events import Message, Reply, Request
+from agent.log.dialogue import Message, Reply, Request
 from agent.proposers.base import Problem
 from agent.proposers.briefing import Briefing
 from agent.proposers.embedded.gbnf import gbnf
@@ -19,7 +19,6 @@ from agent.proposers.endpoint.messages import request_seed
 
 RETRIES = RetryPolicy(tries=2, unusable_tries=1, first_contact_tries=2, silent_tries=1, timeout=1800)
 """A try takes a CPU long, so there are few, but a busy one is worth waiting for."""
-REPLY_TOKENS = 512
 SAMPLING = {
     "temperature": 0.7,
     # A user's own model may want to think aloud, which the grammar does not allow.
@@ -35,7 +34,7 @@ class EmbeddedProposer:
         """`model` is a Hugging Face name or a GGUF file. Nothing is fetched or started before `send`."""
         self._name, self._notify = model or DEFAULT_MODEL, notify
         self._file = own_file(self._name)
-        self._reply_tokens = reply_tokens or REPLY_TOKENS
+        self._reply_tokens = reply_tokens
         self._policy = replace(RETRIES, timeout=timeout or RETRIES.timeout)
         self._turn = threading.Lock()
         self._running: tuple[LocalServer, Chat] | None = None
@@ -52,7 +51,7 @@ class EmbeddedProposer:
         """The grammar leaves nothing to repair."""
         return None
 
-    def send(self, request: Request, briefing: Briefing) -> Reply:
+    def send(self, request: Request, briefing: Briefing | None) -> Reply:
         with self._turn:
             self._raise_if_ended()
             try:
@@ -80,13 +79,15 @@ class EmbeddedProposer:
         self._started.callback(chat.close)
         return server, chat
 
-    def _ask(self, request: Request, briefing: Briefing) -> Reply:
+    def _ask(self, request: Request, briefing: Briefing | None) -> Reply:
         server, chat = self._running = self._running or self._start()
         # A wholly cached prompt takes another numerical path, which could change the answer.
         cache, self._previous = request.messages != self._previous, request.messages
-        body = {"grammar": gbnf(briefing.grammar), "cache_prompt": cache}
+        form = (
+            {"grammar": gbnf(briefing.grammar)} if briefing else {"response_format": {"type": "json_object"}}
+        )
         try:
-            return chat.complete(request, SAMPLING | body, {})
+            return chat.complete(request, SAMPLING | form | {"cache_prompt": cache}, {})
         except TooSlow:
             raise
         except UserError:

@@ -7,7 +7,7 @@ import json
 import os
 import sys
 
-CONTEXT_TOKENS = 3072
+CONTEXT_TOKENS = 4096
 MAX_THREADS = 8
 
 

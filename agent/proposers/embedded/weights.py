@@ -13,8 +13,13 @@ from agent.proposers.endpoint.proxies import proxies_for
 from sandbox.cache import cached
 
 DEFAULT_MODEL = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
-FILES = ["config.json", "tokenizer.json", "tokenizer_config.json", "model.safetensors"]
-SMOLLM2 = {"model_type": "llama", "vocab_size": 49152, "rope_scaling": None}
+FILES = [
+    "config.json",
+    "tokenizer.json",
+    "tokenizer_config.json",
+    "chat_template.jinja",
+    "model*.safetensors",
+]
 ALTERNATIVES = "use a GGUF file (--model FILE.gguf), or --proposer search, which needs no model"
 
 Notify = Callable[[str], None]
@@ -69,11 +74,11 @@ def _checkpoint(name: str, notify: Notify) -> Path:
             ) from None
 
     try:
-        found = [hub.try_to_load_from_cache(name, file) for file in FILES]
+        found = hub.try_to_load_from_cache(name, "config.json")
     except ValueError:
         raise UserError(f"{name} is neither a GGUF file nor a Hugging Face name. Check --model.") from None
-    if all(isinstance(path, str) for path in found):
-        return _supported(name, Path(str(found[0])).parent)
+    if isinstance(found, str) and _is_whole(Path(found).parent):
+        return _supported(name, Path(found).parent)
     with disable_progress_bars():
         planned = fetch(FILES, dry_run=True)
     megabytes = sum(file.file_size or 0 for file in planned if file.will_download) / 1e6
@@ -86,10 +91,19 @@ def _checkpoint(name: str, notify: Notify) -> Path:
 
 
 def _supported(name: str, checkpoint: Path) -> Path:
+    from agent.proposers.embedded.convert import splitter_of
+
     file = checkpoint / "config.json"
     config = json.loads(file.read_bytes()) if file.exists() else {}
-    if any(config.get(key) != value for key, value in SMOLLM2.items()):
+    if not splitter_of(config):
         raise UserError(
-            f"Only SmolLM2 models can be converted, and {name} is not one. Instead, {ALTERNATIVES}."
+            f"Only SmolLM2 and SmolLM3 can be converted, and {name} is neither. Instead, {ALTERNATIVES}."
         )
     return checkpoint
+
+
+def _is_whole(checkpoint: Path) -> bool:
+    """A large model comes in parts, such as `model-00001-of-00002.safetensors`."""
+    parts = [part.stem for part in checkpoint.glob(FILES[-1])]
+    expected = int(parts[0].partition("-of-")[2] or 1) if parts else 1
+    return len(parts) == expected and all((checkpoint / file).exists() for file in FILES[:3])

@@ -1,11 +1,10 @@
 """One chat completion from an OpenAI-compatible server, however badly the server behaves."""
 
 import json
-import math
 import re
 import threading
 from collections import Counter
-from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 from urllib.parse import parse_qsl, urlsplit
@@ -15,16 +14,19 @@ import openai
 import tenacity
 
 from agent.errors import UserError
-from agent.log.events import Reply, Request
+from agent.log.dialogue import Reply, Request
 from agent.proposers.endpoint.address import HIDDEN, Address
+from agent.proposers.endpoint.context import OLLAMA_PORT, context_if_cut, stated_context
 from agent.proposers.endpoint.faults import (
     Cause,
+    Crash,
     Fault,
     Refusal,
     Silence,
     TooSlow,
     Unreachable,
     Unusable,
+    blames_tools,
     cause_of,
     is_filtered,
     message_of,
@@ -33,13 +35,17 @@ from agent.proposers.endpoint.faults import (
     status_of,
 )
 from agent.proposers.endpoint.proxies import PROXY_REMEDY, is_loopback, proxies_for
-from agent.proposers.endpoint.terms import Limits, Prompt, Terms
-from agent.proposers.replies import MAX_REPLY, encodable, parse
+from agent.proposers.endpoint.terms import Forms, Limits, Prompt, Terms
+from agent.proposers.endpoint.wire import REASONING_FIELDS, calls_of, passed_back, text_of, written
+from agent.proposers.labelling import problem_with
+from agent.proposers.replies import MAX_REPLY, encodable, is_usable, parse
 from agent.terminal import printable
 
 MAX_DETAIL = 300
 MAX_TIMEOUT = 1e6
 """Seconds. Sockets overflow on much more."""
+CRASHES_WITH_TOOLS = 3
+"""After so many, a request is tried without its tools."""
 CUT_OFF = ("length", "max_tokens", "model_length")
 
 
@@ -70,29 +76,13 @@ class _Tally:
             if isinstance(usage, dict) and isinstance(tokens := usage.get(name), int) and tokens > 0:
                 self.tokens[name] += tokens
 
-    def reply(self, request: Request, text: str, refused: bool = False) -> Reply:
+    def completed(self, request: Request, reply: Reply) -> Reply:
         prompts = tuple(dict.fromkeys(self.prompts))
-        return Reply(
-            text=text,
-            faults=tuple(map(str, self.faults)),
-            prompts=() if prompts == (request.messages,) else prompts,
-            refused=refused,
-            **self.tokens,
-        )
-
-
-def text_of(content: Any) -> str:
-    """A message's content is a string, or parts, of which some may be reasoning."""
-    match content:
-        case str():
-            return content
-        case list():
-            return "".join(map(text_of, content))
-        case {"text": text} if content.get("type") in (None, "text", "output_text"):
-            return "" if content.get("thought") else text_of(text)
-        case {"value": str(text)}:
-            return text
-    return ""
+        sent = {
+            "faults": tuple(map(str, self.faults)),
+            "prompts": () if prompts == (request.messages,) else prompts,
+        }
+        return reply.model_copy(update=sent | self.tokens)
 
 
 class Chat:
@@ -102,10 +92,9 @@ class Chat:
         address: Address,
         policy: RetryPolicy,
         reply_tokens: int | None,
-        prompt_bytes: float = math.inf,
     ) -> None:
         self._model, self._address, self._policy, self._reply_tokens = model, address, policy, reply_tokens
-        self._limits = Limits(prompt=prompt_bytes)
+        self.limits = Limits()
         self._reached = False
         self._closed = threading.Event()
         url = urlsplit(address.url)
@@ -131,10 +120,10 @@ class Chat:
         request: Request,
         needed: dict[str, Any],
         optional: dict[str, Any],
-        shorter: Iterable[Prompt] = (),
+        forms: Forms = lambda _: (),
     ) -> Reply:
-        """Both dicts go in the request's body. `shorter` holds what to send if the prompt is refused."""
-        tally, terms = _Tally(), Terms(request, shorter, optional, self._limits, self._reply_tokens)
+        """Both dicts go in the request's body. `forms` gives what to send if the prompt is refused."""
+        tally, terms = _Tally(), Terms(request, forms, optional, self.limits, self._reply_tokens)
         first = self._policy.first_wait
         backoff = tenacity.wait_exponential(first, max=30) + tenacity.wait_random(0, first)
         faults: list[Fault] = []
@@ -147,11 +136,11 @@ class Chat:
             reraise=True,
         )
         try:
-            return tally.reply(request, retrying(self._negotiate, request, needed, terms, tally))
+            return tally.completed(request, retrying(self._negotiate, request, needed, terms, tally))
         except Refusal:
-            return tally.reply(request, "", refused=True)
+            return tally.completed(request, Reply(text="", refused=True))
         except Unusable as fault:
-            return tally.reply(request, fault.text)
+            return tally.completed(request, Reply(text=fault.text))
         except Silence as fault:
             raise TooSlow(
                 f"Gave up on {self._model}: {fault}. If it is just slow, raise --timeout."
@@ -161,6 +150,18 @@ class Chat:
                 f"Gave up on {self._address} at try {len(faults)}: {fault}. "
                 "Check the URL, and that the server and any proxy are up, or try again later."
             ) from None
+
+    def ollama_models(self) -> list[Any] | None:
+        """The models that Ollama has loaded. None if the server is not Ollama."""
+        url = urlsplit(self._address.url)
+        path = url.path.rstrip("/").removesuffix("/v1") + "/api/ps"
+        with suppress(Exception):  # Whatever goes wrong, the request itself will show it.
+            found = self._client.get(
+                url._replace(path=path, query="").geturl(), cast_to=object, options={"timeout": 5}
+            )
+            if isinstance(found, dict) and isinstance(found.get("models"), list):
+                return list(found["models"])
+        return [] if url.port == OLLAMA_PORT else None
 
     def close(self) -> None:
         self._closed.set()
@@ -179,7 +180,7 @@ class Chat:
             or (state.seconds_since_start or 0) + state.upcoming_sleep > max(policy.total, 2 * policy.timeout)
         )
 
-    def _negotiate(self, request: Request, needed: dict[str, Any], terms: Terms, tally: _Tally) -> str:
+    def _negotiate(self, request: Request, needed: dict[str, Any], terms: Terms, tally: _Tally) -> Reply:
         """One try. A refusal uses none up: each takes something from the terms, so they soon end."""
         while True:
             tally.prompts.append(terms.prompt)
@@ -187,6 +188,10 @@ class Chat:
                 body = self._post(needed, terms)
                 self._reached = True
                 tally.count(body.get("usage"))
+                if context := context_if_cut(terms.sent_bytes, body.get("usage")):
+                    raise Refusal(
+                        f"the server cut the prompt to about {context:,} tokens", Cause.SIZE, context=context
+                    )
                 return self._answer(request, body, terms)
             except Refusal as refusal:
                 tally.faults.append(refusal)
@@ -196,37 +201,46 @@ class Chat:
                 tally.faults.append(fault)
                 if isinstance(fault, Unusable):
                     terms.reseed()
+                elif sum(isinstance(earlier, Crash) for earlier in tally.faults) >= CRASHES_WITH_TOOLS:
+                    terms.withhold_tools()
                 raise
 
-    def _answer(self, request: Request, body: dict[str, Any], terms: Terms) -> str:
+    def _answer(self, request: Request, body: dict[str, Any], terms: Terms) -> Reply:
         choices = body.get("choices")
         choice = choices[0] if isinstance(choices, list) and choices and isinstance(choices[0], dict) else {}
         message = choice["message"] if isinstance(choice.get("message"), dict) else {}
-        text = encodable(self._address.hide(text_of(message.get("content"))))[:MAX_REPLY]
+        text = self._clean(text_of(message.get("content")))
         if not text.strip() and (error := body.get("error") or choice.get("error")):
             raise self._failure(200, error, terms)
         finish = self._detail(str(choice.get("finish_reason")))
         cut_off, tokens = finish.lower() in CUT_OFF, terms.tokens
         if not text.strip() or (cut_off and request.answer == "code"):  # Half a rule may still parse.
             text = ""
-        proposals, problems = parse(request, text)
-        if not proposals and is_filtered(finish):
+        calls, problem = calls_of(message, len(request.messages), self._clean), _problem(request, text)
+        if problem and is_filtered(finish):
             raise Refusal(f"a content filter stopped the answer ({finish})", Cause.CONTENT)
         if not message and not cut_off:
             raise Fault("an answer with no choices")
-        self._limits = terms.taken(cut_off)
-        if proposals or not problems:
-            return text
+        self.limits = terms.taken(cut_off)
+        if calls and request.calls_left and terms.has_tools and not cut_off:
+            return Reply(
+                text=text, calls=calls, passed_back=passed_back(message, REASONING_FIELDS, self._clean)
+            )
+        if not problem:
+            return Reply(text=text)
         if cut_off:
             raise Unusable(f"the answer was cut off at {tokens:,} tokens (see --reply-tokens)", text)
         if message.get("refusal"):
             raise Unusable(f"the model refused: {self._detail(str(message['refusal']))}", text)
-        raise Unusable(" ".join(problems) if text else f"an empty answer ({finish})", text)
+        if calls:
+            terms.withhold_tools()
+            raise Unusable("the model called a tool where none was left", text)
+        raise Unusable(problem if text else f"an empty answer ({finish})", text)
 
     def _post(self, needed: dict[str, Any], terms: Terms) -> dict[str, Any]:
         if self._closed.is_set():
             raise UserError("The run was stopped.")
-        messages: Any = [message.model_dump() for message in terms.prompt]
+        messages = written(terms.prompt, terms.has_tools)
         try:
             response = self._client.chat.completions.with_raw_response.create(
                 model=self._model, messages=messages, extra_body=needed | terms.fields
@@ -254,20 +268,35 @@ class Chat:
         what = f"HTTP {status} ({self._detail(message_of(error)) or 'no details'})"
         status, named = status_of(status, error), [name for name in terms.fields if name in str(error)]
         cause, remedy = cause_of(status, error, bool(named)), remedy_for(status)
+        if (
+            terms.has_tools
+            and cause not in (Cause.SIZE, Cause.CONTENT, Cause.REPLY)
+            and blames_tools(status, error)
+        ):
+            cause = Cause.TOOLS
         failure: Exception = (
             UserError(f"{self._address} refused the request for {self._model}: {what}. {remedy}")
             if remedy
-            else Fault(
+            else (Crash if status == 500 else Fault)(
                 f"{what}, and a wait of {wait:.0f} s was asked for" if wait and wait >= 1 else what, wait
             )
         )
         if cause is None:
             return failure
         skippable = cause in (Cause.CONTENT, Cause.SIZE) and status != 402  # The next prompt may pass.
-        return Refusal(what, cause, None if skippable else failure, named)
+        return Refusal(what, cause, None if skippable else failure, named, stated_context(error))
+
+    def _clean(self, text: str) -> str:
+        return encodable(self._address.hide(text))[:MAX_REPLY]
 
     def _detail(self, text: str) -> str:
         """A server's words, fit to print. Providers echo a refused key with its middle starred out."""
         words = self._address.hide(text, shortest=1).split()[:MAX_DETAIL]
         line = " ".join(HIDDEN if re.search(r"\w\*{3}|\*{3}\w", word) else word for word in words)
         return printable(line[:MAX_DETAIL])
+
+
+def _problem(request: Request, text: str) -> str | None:
+    if request.answer in ("columns", "labels"):
+        return problem_with(request, text)
+    return None if is_usable(request, text) else " ".join(parse(request, text)[1])

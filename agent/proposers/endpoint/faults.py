@@ -30,6 +30,7 @@ _FILTERED = re.compile(
     r"content.?(filter|policy|management|exists risk)|invalid_prompt|moderation|flagged|guardrail|safety"
     r"|usage polic|prohibited|responsibleai|data_?inspection|(inappropriate|sensitive|unsafe) content"
 )
+_ABOUT_TOOLS = re.compile(r"tool|function.?call")
 _TOO_LARGE = re.compile(r"(request|payload|entity|body).{0,12}too.large")
 _TOO_LONG = re.compile(
     r"context.?(length|size|window|limit)|max_model_len|maximum (model|prompt) length"
@@ -51,6 +52,7 @@ class Cause(Enum):
     SIZE = auto()
     """The prompt and the reply tokens together."""
     CONTENT = auto()
+    TOOLS = auto()
     UNKNOWN = auto()
 
 
@@ -71,6 +73,10 @@ class Unreachable(Fault):
     """Nothing accepted the connection."""
 
 
+class Crash(Fault):
+    """HTTP 500: perhaps the request itself broke the server."""
+
+
 class Silence(Fault):
     """The server took the request, and said nothing until the timeout."""
 
@@ -79,16 +85,23 @@ class Refusal(Exception):
     """A request that must change before it is sent again."""
 
     def __init__(
-        self, message: str, cause: Cause, final: Exception | None = None, fields: Iterable[str] = ()
+        self,
+        message: str,
+        cause: Cause,
+        final: Exception | None = None,
+        fields: Iterable[str] = (),
+        context: int | None = None,
     ) -> None:
         super().__init__(message)
         self.cause, self.fields = cause, frozenset(fields)
         self.final = final
         """What to raise if no change helps. With None, the request is skipped."""
+        self.context = context
+        """The tokens that the server holds, if it gave that away."""
 
 
 class Unusable(Fault):
-    """The model answered, but with no hypothesis."""
+    """The model answered, but not with what was asked for."""
 
     def __init__(self, message: str, text: str) -> None:
         super().__init__(message, wait=0)
@@ -134,6 +147,11 @@ def cause_of(status: int, error: Any, names_field: bool) -> Cause | None:
     if about_field:
         return Cause.FIELD
     return Cause.UNKNOWN if status in BAD_REQUEST_STATUSES else None
+
+
+def blames_tools(status: int, error: Any) -> bool:
+    """Servers say that they lack tools under many statuses: OpenRouter's is 404, and llama.cpp's 500."""
+    return status in (*BAD_REQUEST_STATUSES, 404, 500, 501) and bool(_ABOUT_TOOLS.search(str(error).lower()))
 
 
 def is_filtered(finish_reason: str) -> bool:

@@ -1,28 +1,39 @@
 """The terms of one request: its prompt, reply tokens and fields, changed until the server takes them."""
 
+import json
 import math
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from agent.log.events import Message, Request
+from agent.log.dialogue import Message, Request
+from agent.proposers.calls import SCHEMAS
+from agent.proposers.endpoint.context import BYTES_PER_TOKEN, prompt_room
 from agent.proposers.endpoint.faults import LENGTH_FIELDS, Cause, Refusal
 from agent.proposers.templates import size
 
 Prompt = tuple[Message, ...]
+Forms = Callable[[float], Iterable[Prompt]]
+"""For a room in bytes: the fullest prompt that fits it, and then ones with less and less in them."""
 
 MIN_REPLY_TOKENS = 128
 MAX_REPLY_TOKENS = 32_768
 GROWTH = 4
 SEEDS = 2**31
+SHRINKING = 0.7
+TOOL_FIELDS = frozenset({"tools", "tool_choice"})
+TOOLS_BYTES = len(json.dumps(SCHEMAS))
+LEAST_ROOM_FOR_TOOLS = 14_000
+"""Bytes. In less, the tools' results would crowd out the briefing."""
+CALLS_TOKENS = 4000
 
 
-def needed_tokens(wanted: int) -> int:
-    return 100 + 200 * wanted
+def needed_tokens(request: Request) -> int:
+    return 100 + (40 if request.answer == "labels" else 200) * request.wanted
 
 
 def prompt_size(prompt: Prompt) -> int:
-    return sum(size(message.content) for message in prompt)
+    return sum(size(m.content) + sum(size(c.name + c.arguments) for c in m.calls) for m in prompt)
 
 
 @dataclass(frozen=True)
@@ -43,26 +54,42 @@ class Terms:
     def __init__(
         self,
         request: Request,
-        shorter: Iterable[Prompt],
+        forms: Forms,
         optional: dict[str, Any],
         limits: Limits,
         reply_tokens: int | None,
     ) -> None:
         self.limits, self.seed, self.prompt = limits, request.seed, request.messages
-        self._shorter, self._optional, self._chosen_tokens = iter(shorter), optional, reply_tokens
-        self._need = needed_tokens(request.wanted)
+        self._forms, self._optional, self._chosen_tokens = forms, optional, reply_tokens
+        self._need = needed_tokens(request)
         self._seen = {self.prompt}
         self._suspects: set[str] = set()
         """Fields that are left out, to see if an unexplained refusal was about them."""
-        self._cleared = False
-        if prompt_size(self.prompt) > limits.prompt:
+        self._suspicions: list[set[str]] | None = None
+        self._withheld: frozenset[str] = frozenset()
+        """Fields that this request alone does without."""
+        if self.sent_bytes > limits.prompt:
             self._shorten()
+
+    @property
+    def has_tools(self) -> bool:
+        left_out = self.limits.refused | self._suspects | self._withheld
+        return (
+            "tools" in self._optional
+            and "tools" not in left_out
+            and self.limits.prompt >= LEAST_ROOM_FOR_TOOLS
+        )
+
+    @property
+    def sent_bytes(self) -> int:
+        return prompt_size(self.prompt) + TOOLS_BYTES * self.has_tools
 
     @property
     def tokens(self) -> int:
         """Between an amount that was too few and one that was too many, the middle."""
         few, many = self.limits.too_few, self.limits.too_many
-        wish = self._chosen_tokens or max(self._need, min(GROWTH * few, MAX_REPLY_TOKENS))
+        calls = int(min(CALLS_TOKENS, self.limits.prompt / BYTES_PER_TOKEN / 3)) * self.has_tools
+        wish = self._chosen_tokens or max(self._need, calls, min(GROWTH * few, MAX_REPLY_TOKENS))
         if wish < many:
             return wish
         return max(int(few + many) // 2, self._need if self._need < many else 1)
@@ -70,7 +97,11 @@ class Terms:
     @property
     def fields(self) -> dict[str, Any]:
         wished = self._optional | {"seed": self.seed} | dict.fromkeys(LENGTH_FIELDS, self.tokens)
-        fields = {name: wished[name] for name in wished if name not in self.limits.refused | self._suspects}
+        # A server that is held to JSON cannot call a tool.
+        left_out = (
+            self.limits.refused | self._suspects | ({"response_format"} if self.has_tools else TOOL_FIELDS)
+        )
+        fields = {name: wished[name] for name in wished if name not in left_out}
         if "max_tokens" in fields:  # Ollama knows only the old name, and reasoning models only the new.
             fields.pop("max_completion_tokens", None)
         return fields
@@ -89,6 +120,9 @@ class Terms:
     def reseed(self) -> None:
         self.seed = (self.seed + 1) % SEEDS
 
+    def withhold_tools(self) -> None:
+        self._withheld = TOOL_FIELDS
+
     def concede(self, refusal: Refusal) -> bool:
         """Give up what may have been refused. False if nothing is left to give."""
         match refusal.cause:
@@ -97,22 +131,38 @@ class Terms:
                 return True
             case Cause.REPLY:
                 return self._lower(MIN_REPLY_TOKENS)
+            case Cause.TOOLS:
+                self.withhold_tools()
+                if "tools" not in self.limits.accepted:  # Otherwise it is this conversation that it dislikes.
+                    self.limits = replace(self.limits, refused=self.limits.refused | {"tools"})
+                return True
             case Cause.SIZE:
-                if self._lower(max(self._need, self.limits.too_few * 9 // 8)):
-                    return True
-                room = min(self.limits.prompt, prompt_size(self.prompt) * 0.9)
-                self.limits = replace(self.limits, prompt=room)
-                return self._shorten() or self._lower(MIN_REPLY_TOKENS)
+                return self._make_room(refusal.context)
             case Cause.CONTENT:
                 return self._shorten()
         return self._suspect() or self._shorten()
 
+    def _make_room(self, context: int | None) -> bool:
+        before = self.prompt, self.fields
+        if context and prompt_room(context) < self.limits.prompt:
+            self.limits = replace(self.limits, prompt=prompt_room(context))
+            if self.sent_bytes > self.limits.prompt:
+                self._shorten()
+            if (self.prompt, self.fields) != before:
+                return True
+        if self._lower(max(self._need, self.limits.too_few * 9 // 8)):
+            return True
+        self.limits = replace(self.limits, prompt=min(self.limits.prompt, self.sent_bytes * SHRINKING))
+        return self._shorten() or self.fields != before[1] or self._lower(MIN_REPLY_TOKENS)
+
     def _suspect(self) -> bool:
-        """The limit on the reply goes last. If no field was to blame, all come back."""
-        sent = set() if self._cleared else set(self.fields)
-        self._suspects = self._suspects | (sent - set(LENGTH_FIELDS) or sent) if sent else set()
-        self._cleared = not sent
-        return bool(sent)
+        """Tools go first, and the limit on the reply last. If no field was to blame, all come back."""
+        if self._suspicions is None:
+            others, tools = {*self._optional, "seed"} - TOOL_FIELDS, {"tools"} & set(self.fields)
+            first = [tools, others] if tools else []
+            self._suspicions = [*first, others | tools, others | tools | set(LENGTH_FIELDS)]
+        self._suspects = self._suspicions.pop(0) if self._suspicions else set()
+        return bool(self._suspects)
 
     def _lower(self, floor: int) -> bool:
         tokens, few = self.tokens, self.limits.too_few
@@ -124,8 +174,8 @@ class Terms:
     def _shorten(self) -> bool:
         """Take the next form that fits, or else the smallest."""
         before = self.prompt
-        for prompt in self._shorter:
-            fits = prompt_size(prompt) <= self.limits.prompt
+        for prompt in self._forms(self.limits.prompt):
+            fits = prompt_size(prompt) + TOOLS_BYTES * self.has_tools <= self.limits.prompt
             if prompt not in self._seen and (fits or prompt_size(prompt) < prompt_size(self.prompt)):
                 self.prompt = prompt
                 self._seen.add(prompt)

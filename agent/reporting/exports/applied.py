@@ -14,6 +14,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from agent.data.dataset import Dataset, Population
+from agent.data.enrichment import enriched
 from agent.data.options import DataOptions, Sources, source_parts
 from agent.data.pairs import read_pairs
 from agent.engine import method
@@ -33,7 +34,7 @@ from agent.terminal import progress
 if TYPE_CHECKING:
     import pandas as pd
 
-Export = Literal["recommendations", "features", "members", "traces"]
+Export = Literal["recommendations", "features", "members", "traces", "labels"]
 TOP, SET_ITEMS, HISTORY_EVENTS = 10, 100, 50
 TABLES = ".csv", ".parquet", ".jsonl"
 MAX_TOP, MAX_LIMIT = 1000, 100_000
@@ -96,6 +97,10 @@ class Applied:
         """`user_id, pattern`: who is in each finding's scope now."""
         return self._frame("members", None)
 
+    def labels(self) -> "pd.DataFrame":
+        """`item_id`, and each column that the model wrote under `--enrich`."""
+        return self._frame("labels", None)
+
     def traces(self, limit: int = HISTORY_EVENTS) -> "pd.DataFrame":
         """A row for each user and finding whose set held one of the user's held-out items.
 
@@ -122,7 +127,7 @@ class Applied:
         """Stream an export to a file, or to standard output.
 
         Args:
-            what: `recommendations`, `features`, `members` or `traces`.
+            what: `recommendations`, `features`, `members`, `traces` or `labels`.
             out: A `.csv`, `.parquet` or `.jsonl` file. By default, standard output.
             size: The export's `top` or `limit`.
         """
@@ -164,9 +169,16 @@ class Applied:
         if what == "features":
             limit = _counted("--limit", size, SET_ITEMS, MAX_LIMIT)
             return tables.features(self._everyone, self._fitted[0], min(limit, len(self._everyone.item_ids)))
+        if what == "labels":
+            if not (enrichment := self._run.enrichment) or not enrichment.columns:
+                raise UserError("This run has no model-labelled column. Make one with discover --enrich.")
+            whole = load_whole(self._sources, self._options, self._run.started.settings.seed)
+            return tables.labels(enriched(whole, enrichment))
         if what == "members":
             return tables.members(self._everyone)
-        raise UserError(f"There is no export {what!r}. Use recommendations, features, members or traces.")
+        raise UserError(
+            f"There is no export {what!r}. Use recommendations, features, members, traces or labels."
+        )
 
     def _traces(self, size: int | None) -> Iterator[list[Trace]]:
         limit = _counted("--limit", size, HISTORY_EVENTS, MAX_LIMIT)
@@ -218,7 +230,7 @@ class Applied:
         self._note(f"Read {len(population.user_ids):,} users and {len(population.item_ids):,} items.")
         for line in population.reading.account():
             self._note(line)
-        return Slices(self._run, population, self._resources.workers)
+        return Slices(self._run, enriched(population, self._run.enrichment), self._resources.workers)
 
     def _note_if_no_finding(self) -> None:
         if not self._run.findings:

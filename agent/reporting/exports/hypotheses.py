@@ -43,5 +43,9 @@ def _source(finding: Pattern, run: Run) -> str:
     label = "Claim, in the model's wording" if finding.claim_by == "model" else "Claim"
     notes = [f"{label}: {finding.claim}", f"Certified as a {PLAIN_VERDICTS[finding.verdict]}."]
     notes += [f"The run had --derive {derived}" for derived in run.started.data_options.derive]
+    notes += [
+        f"Add the model-labelled column {c} to your items: see `nxn export RUN labels`."
+        for c in finding.model_labelled
+    ]
     comments = "".join(f"# {line}\n" for note in notes for line in textwrap.wrap(printable(note), 100))
     return f"{PREAMBLE}{comments}\n{finding.code}"

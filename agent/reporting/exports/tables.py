@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 import pyarrow as pa
 
+from agent.data.dataset import Population
 from agent.log.events import Weights
 from agent.reporting.exports.slices import Slice, Slices
 
@@ -42,3 +43,11 @@ def members(slices: Slices) -> Iterator[pa.Table]:
 
 def slice_size(items_per_user: int) -> int:
     return min(max(SLICE_ITEMS // items_per_user, 1), MAX_SLICE)
+
+
+def labels(population: Population) -> Iterator[pa.Table]:
+    columns = {"item_id": pa.array(population.item_ids, pa.string())}
+    for name in population.labelled:
+        column = population.item_columns[name]
+        columns[name] = pa.array(column.values, pa.string()).take(column.codes)
+    yield pa.table(columns)

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from agent.log.events import Asked, Judged, Opening, Replied, Screened
+from agent.log.events import Answered, Asked, Judged, Opening, Replied, Screened
 from agent.log.patterns import Pattern
 from agent.log.state import Run
 from agent.reporting.overview import no_findings
@@ -54,7 +54,7 @@ def rounds_of(run: Run) -> list[Round]:
     certified: set[str] = set()
     asked = None
     for event in run.events:
-        if not isinstance(event, Asked | Replied | Screened | Opening | Judged):
+        if not isinstance(event, Asked | Replied | Answered | Screened | Opening | Judged):
             continue
         round = rounds.setdefault(event.round, Round(event.round))
         match event:
@@ -64,12 +64,19 @@ def rounds_of(run: Run) -> list[Round]:
                     for message in request.messages:
                         earlier = first_in.get(message.content)
                         label = f"{_request(event, number)}: {message.role} message"
-                        round.texts.append(Text(label, "" if earlier else message.content, earlier))
+                        round.texts.append(
+                            Text(label, "" if earlier is not None else message.content, earlier)
+                        )
                         first_in.setdefault(message.content, event.round)
             case Replied(reply=reply) if asked:
                 label = _request(asked, event.request)
                 round.texts += [Text(f"{label}: a failed try", fault) for fault in reply.faults]
-                round.texts.append(Text(f"{label}: reply", reply.text))
+                calls = (f"{call.name}({call.arguments})" for call in reply.calls)
+                round.texts.append(Text(f"{label}: reply", "\n".join(filter(None, [reply.text, *calls]))))
+            case Answered() if asked:
+                round.texts.append(
+                    Text(f"{_request(asked, event.request)}: tools", "\n\n".join(event.results))
+                )
             case Screened():
                 round.proposed.append(event.proposal.name)
             case Opening():

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from agent.data.arrays import Outcomes, padded
+from agent.data.enrichment import Enrichment, enriched
 from agent.data.hashing import mix
 from agent.data.load import EventLog
 from agent.data.reading import Reading
@@ -64,6 +65,7 @@ class Backtest:
     findings: list[Pattern]
     few_repeats: bool
     target: str
+    enrichment: Enrichment | None
 
     def snapshot(self, date: int, horizon: int) -> Snapshot | None:
         log = replace(self.log, reading=Reading())
@@ -74,7 +76,7 @@ class Backtest:
             return None
         # Keys also rank the users for opening, so they are mixed before they pick a sample.
         users = users[np.argsort(mix(population.user_keys[users]), kind="stable")[:MAX_USERS]]
-        evaluator = Evaluator(population, self.interpreter)
+        evaluator = Evaluator(enriched(population, self.enrichment), self.interpreter)
         units = Units(population.histories.take(users), folds_of(population)[users])
         items = ItemSignals(evaluator.catalogue, population.histories, horizon)
         sets = {p.name: found for p in self.findings if (found := _sets(evaluator, p, units, items.date))}

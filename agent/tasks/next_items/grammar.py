@@ -36,6 +36,8 @@ def build_grammar(profile: Profile, histories: Histories) -> Grammar:
             _word_terms(column, items) if _is_prose(column, profile.items) else _personal_terms(column, users)
         )
         terms += _constant_terms(column)
+    if any(_is_prose(column, profile.items) for column in items):  # Plain columns have plainer terms.
+        terms += (Term(f"items.like({seeds}, 20)", "most alike") for seeds in ("x.last", "x.history[-5:]"))
     terms += _behaviour_terms(profile.few_repeats)
     return Grammar(tuple(dict.fromkeys(conditions)), tuple(dict.fromkeys(terms)))
 
@@ -58,15 +60,28 @@ def _column_conditions(column: ColumnSummary) -> Iterator[Condition]:
     for value, share in _values(column)[:MAX_SCOPE_VALUES]:
         if not MIN_SCOPE_SHARE <= share < 0.95:
             continue
-        text = literal(value)
-        code = f"{text} in ({cell} or ())" if column.kind == "tags" else f"{cell} == {text}"
-        yield Condition(code, source, column.name, "==", value)
-        if column.table == "item" and column.distinct <= 2000:
-            yield Condition(f'x.top("{column.name}") == {text}', "top", column.name, "==", value)
+        yield from value_conditions(column, value)
     known = f"{cell} is not None and " if column.missing_share else ""
     for cut in column.quantiles:
         yield Condition(f"{known}{cell} >= {cut}", source, column.name, ">=", cut)
         yield Condition(f"{known}{cell} < {cut}", source, column.name, "<", cut)
+
+
+def value_conditions(column: ColumnSummary, value: Any) -> Iterator[Condition]:
+    source: Source = "user" if column.table == "user" else "last"
+    cell, text = f"x.{source}.{column.name}", literal(value)
+    code = f"{text} in ({cell} or ())" if column.kind == "tags" else f"{cell} == {text}"
+    yield Condition(code, source, column.name, "==", value)
+    if column.table == "item" and column.distinct <= 2000:
+        yield Condition(f'x.top("{column.name}") == {text}', "top", column.name, "==", value)
+
+
+def value_term(column: str, value: Any) -> Term:
+    return Term(f"items.where({column}={literal(value)})", column, ("where", value))
+
+
+def word_term(column: str, word: str) -> Term:
+    return Term(f'items.matching("{column}", {literal(word)})', column, ("matching", word))
 
 
 def _history_conditions(histories: Histories) -> Iterator[Condition]:
@@ -83,7 +98,7 @@ def _history_conditions(histories: Histories) -> Iterator[Condition]:
 def _constant_terms(column: ColumnSummary) -> Iterator[Term]:
     name = column.name
     for value, _ in _values(column):
-        yield Term(f"items.where({name}={literal(value)})", name, ("where", value))
+        yield value_term(name, value)
     for cut in column.quantiles:
         yield Term(f'items.between("{name}", {cut}, 1e99)', name, ("between", cut, 1e99))
         yield Term(f'items.between("{name}", -1e99, {cut})', name, ("between", -1e99, cut))
@@ -100,7 +115,7 @@ def _word_terms(column: ColumnSummary, item_columns: list[ColumnSummary]) -> Ite
     words = Counter(w for value, _ in column.common for w in re.findall(r"[^\W\d]{4,30}", value.lower()))
     for word, count in words.most_common(MAX_SCOPE_VALUES):
         if count > 1:
-            yield Term(f'items.matching("{name}", {literal(word)})', name, ("matching", word))
+            yield word_term(name, word)
 
 
 def _personal_terms(column: ColumnSummary, user_columns: list[ColumnSummary]) -> Iterator[Term]:

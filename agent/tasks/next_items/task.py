@@ -7,12 +7,13 @@ import numpy as np
 from agent.data.arrays import Histories
 from agent.data.dataset import Population
 from agent.data.options import DataOptions
-from agent.data.profile import Profile, summarise_columns
+from agent.data.profile import Profile, summarise_columns, summarise_times
 from agent.hypotheses.evaluator import Evaluator, OpenUnits, Units
 from agent.hypotheses.reads import reads_only_time, reads_time
 from agent.hypotheses.restrictions import Restrictions
 from agent.tasks.base import SetProfile
 from agent.tasks.next_items.baseline import Baseline
+from agent.tasks.next_items.goal import steered
 from agent.tasks.next_items.grammar import build_grammar
 from agent.tasks.next_items.overlap import avoids_own_items, profile_sets
 from agent.tasks.next_items.recall import Recall
@@ -34,6 +35,7 @@ class NextItems:
         population: Population,
         options: DataOptions,
         seed: int,
+        goal: str | None = None,
     ) -> None:
         """`sample` stands for all the histories."""
         self.evaluator, self.seed, catalogue = evaluator, seed, evaluator.catalogue
@@ -53,8 +55,10 @@ class NextItems:
             options.holdout,
             few_repeats,
             summarise_columns(sample, catalogue.columns, population.gate),
+            summarise_times(sample),
+            population.labelled,
         )
-        self.grammar = build_grammar(self.profile, sample)
+        self.grammar = steered(build_grammar(self.profile, sample), goal, self.profile, population)
         self._witnesses = None if "clocks" in options.as_is else Witnesses(sample, opened, population.gap)
         self.day_turn = self._witnesses.day_turn if self._witnesses else 0
 

@@ -1,0 +1,46 @@
+"""How much a server can hold: what it says when asked, what its refusals say, and what its counts betray."""
+
+import re
+from typing import Any
+
+DEFAULT_CONTEXT, MIN_CONTEXT = 64_000, 2048
+OLLAMA_CONTEXT, OLLAMA_PORT = 4096, 11434
+"""Ollama's smallest default, and where it listens."""
+BYTES_PER_TOKEN = 2.5
+"""Fewer than these prompts have, to be safe."""
+LIKELY_CUT, SURELY_CUT = 4, 6
+"""Bytes for each token that a server says it read."""
+CUT_SLACK = 8
+
+_STATED = re.compile(r"(?:n_ctx|max_model_len|context.?(?:length|size|window))\D{0,12}(\d{4,8})\b")
+
+
+def prompt_room(context: int) -> int:
+    """The bytes that a prompt may take, with room left for a reply."""
+    return int((context - min(max(context // 4, 1100), 8000)) * BYTES_PER_TOKEN)
+
+
+def stated_context(error: Any) -> int | None:
+    found = _STATED.search(str(error).lower()[:4000])
+    return int(found[1]) if found else None
+
+
+def context_if_cut(sent_bytes: int, usage: Any) -> int | None:
+    """The server's context, if it read far fewer tokens than it was sent, or a suspiciously round number."""
+    read = usage.get("prompt_tokens") if isinstance(usage, dict) else None
+    # Some servers leave cached tokens out of the count, and some give a count that means nothing.
+    if not isinstance(read, int) or read <= MIN_CONTEXT // 2 or usage.get("cache_read_input_tokens"):
+        return None
+    context = max(1 << (read - CUT_SLACK - 1).bit_length(), MIN_CONTEXT)
+    is_full = abs(context - read) <= CUT_SLACK
+    if sent_bytes > read * (LIKELY_CUT if is_full else SURELY_CUT) and sent_bytes > LIKELY_CUT * MIN_CONTEXT:
+        return context if prompt_room(context) < sent_bytes else context // 2
+    return None
+
+
+def loaded_context(running: list[Any], model: str) -> int | None:
+    """From Ollama's list of the models that it has loaded."""
+    for entry in running:
+        if isinstance(entry, dict) and entry.get("name") in (model, f"{model}:latest"):
+            return size if isinstance(size := entry.get("context_length"), int) and size > 0 else None
+    return None
