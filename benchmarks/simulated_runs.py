@@ -1,7 +1,10 @@
 """Runs the product's own loop, sandbox and log on a data set that is already in memory."""
 
+import json
+import re
 import tempfile
 from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
 from unittest.mock import patch
 
@@ -12,6 +15,7 @@ from agent.data.arrays import owners
 from agent.engine import runner
 from agent.engine.ledger import plan_schedule
 from agent.engine.options import RunOptions
+from agent.log.dialogue import Reply, Request, ToolCall
 from agent.log.events import Finished, Shortlisted, Weights
 from agent.proposers.listed import FilesProposer, ListingProposer
 from benchmarks.validity_worlds import TAGS, rule
@@ -84,6 +88,25 @@ class Overfitter(ListingProposer):
         tried = {pattern.code for pattern in briefing.earlier}
         false = [{"name": "false", "code": code} for code in codes if code not in tried]
         return (self._extra.get(briefing.round, []) + false)[: briefing.wanted]
+
+
+class TrialOverfitter(Overfitter):
+    """Spends every tool call on trials of its luckiest rules, and registers those that did best."""
+
+    def requests(self, briefing):
+        return [Request(wanted=briefing.wanted, calls_left=briefing.tool_calls)]
+
+    def send(self, request, briefing):
+        candidates = self.hypotheses(replace(briefing, wanted=briefing.tool_calls))
+        if not request.messages:
+            arguments = (json.dumps({"code": candidate["code"]}) for candidate in candidates)
+            calls = (ToolCall(id=str(n), name="try_hypothesis", arguments=a) for n, a in enumerate(arguments))
+            return Reply(text="", calls=tuple(calls))
+        found = (re.search(r", z (-?[\d.]+\d)", result.content) for result in request.messages[1:])
+        ranked = sorted(
+            zip(candidates, found, strict=True), key=lambda pair: -float(pair[1][1]) if pair[1] else 0
+        )
+        return Reply(text=json.dumps({"hypotheses": [candidate for candidate, _ in ranked]}))
 
 
 def print_row(*cells):

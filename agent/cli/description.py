@@ -53,23 +53,30 @@ def describe(**flags: Any) -> str:
         lines += ["Safeguards", *(f"  {reason.words(SAFEGUARDS)}" for reason in acted), ""]
     if users < MIN_USERS:
         return printable("\n".join([*lines, f"A run needs at least {MIN_USERS} users."]))
-    vault, threads = Vault(dataset, plan_schedule(users, settings.rounds)), Threads()
+    vault = Vault(dataset, plan_schedule(users, settings.rounds))
     task = vault.task(Interpreter.local(progress), data, settings)
-    screen = Screen(vault, task, threads, Study(settings.budget, settings.alpha, settings.min_lift), True)
-    tools = Toolbox(vault, task, Analyst(vault, task, threads), screen)
     columns = [*map(_column, task.profile.columns)] or ["  none; --items and --users add them"]
     lines += ["Columns", *columns, "", *_plan(vault, task, settings), ""]
     if settings.goal:
         lines += [goal_line(task.grammar.goal_names, settings), ""]
     if settings.enrich:
         lines += [enrichment_plan(plan_enrichment(population, settings)[0]), ""]
-    leads = map(mined_proposal, searched(Briefing.for_search(1, settings, tools, [])))
-    earlier = [pattern_of(screened, "search") for screened, _ in screen.consider(list(leads), 1)]
-    briefing = Briefing.of(1, settings.model_copy(update={"proposer": "endpoint"}), tools, earlier)
-    lines.append("Much as an endpoint would be briefed in round 1 (the embedded model gets a shorter form)")
+    briefing = _first_briefing(vault, task, settings.model_copy(update={"proposer": "endpoint"}))
+    lines.append("What an endpoint would be sent in round 1 (the embedded model gets a shorter form)")
     for message in render_messages(briefing, prompt_room(options.resources.context or DEFAULT_CONTEXT)):
         lines += [f"--- {message.role}", message.content]
     return printable("\n".join(lines))
+
+
+def _first_briefing(vault: Vault, task: Task, settings: Settings) -> Briefing:
+    """With the round's leads screened and reviewed, as in a run."""
+    threads, study = Threads(), Study(settings.budget, settings.alpha, settings.min_lift)
+    analyst, screen = Analyst(vault, task, threads), Screen(vault, task, threads, study, has_model=True)
+    tools = Toolbox(vault, task, analyst, screen)
+    leads = list(map(mined_proposal, searched(Briefing.for_search(1, settings, tools, []))))
+    earlier = [pattern_of(screened, "search") for screened, _ in screen.consider(leads, 1)]
+    added = analyst.review(earlier, settings.min_lift)
+    return Briefing.of(1, settings, tools, [p.model_copy(update=vars(added.get(p.name, p))) for p in earlier])
 
 
 def _column(column: ColumnSummary) -> str:

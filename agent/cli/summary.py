@@ -4,7 +4,7 @@ import shutil
 import textwrap
 from collections import Counter
 
-from agent.log.events import Finished
+from agent.log.events import Finished, Screened
 from agent.log.folder import REPORT
 from agent.log.patterns import PLAIN_VERDICTS, Interval, Pattern
 from agent.log.safeguards import safeguards
@@ -63,11 +63,18 @@ def _finding(run: Run, number: int, pattern: Pattern) -> list[str]:
     if pattern.model_claim:
         lines += _wrapped(f"In the model's wording: {pattern.model_claim}")
     if pattern.claim_by == "model" or pattern.model_claim:
-        lines += [line for example in pattern.examples[:2] for line in _wrapped(example.words)]
+        lines += [line for words in _examples(run, pattern) for line in _wrapped(words)]
     lines += _wrapped(f"{overview.origin(pattern)} {pattern.note}".strip())
     if names := [p.name for p in run.certified if p.restates == pattern.name]:
         lines += _wrapped(f"Restated by: {overview.some(names)}")
     return [*lines, ""]
+
+
+def _examples(run: Run, pattern: Pattern) -> list[str]:
+    """If no 10 users share one, the items behind its hits have to do."""
+    screened = next(e for e in run.events if isinstance(e, Screened) and e.proposal.name == pattern.name)
+    hits = ", ".join(label for label, _ in screened.hit_items[:3])
+    return [example.words for example in pattern.examples[:2]] or [f"Its hits include {hits}."] * bool(hits)
 
 
 def _other_hypotheses(run: Run) -> list[str]:

@@ -56,9 +56,12 @@ def examine(
     behaviour = _behaviour(restrictions, bets.significance)
     offered_to, examples = int(np.count_nonzero(bets.significance.own)), []
     if of_model:
+        catalogue = task.evaluator.catalogue
         lists = profiled.some_popular(OFFERED, None)
         offered_to = max(offered_to, int((lists[:, 0] >= 0).sum()))
-        examples = examples_of(lists, among.histories, task.evaluator.catalogue.size)
+        if task.profile.few_repeats:  # Own items are left out of the tests, so they would mislead.
+            lists = profiled.some_popular(OFFERED, Restrictions.own_items(catalogue, among.histories))
+        examples = examples_of(lists, among.histories, catalogue.size)
     hit_items = _hit_items(restrictions, units)
     return Examination(profile, bets, behaviour, _matrix(batch), hit_items, offered_to, examples)
 

@@ -15,6 +15,7 @@ from sandbox import InvalidHypothesis
 from sandbox.syntax import parse
 
 MAX_RIVALS = 12
+MAX_FORMS_MET = 200
 FEW = 3
 """Each value of a list this short must earn its place. A longer list is one idea."""
 GUARD = re.compile(r"[\w.]+ is (not )?None")
@@ -65,6 +66,20 @@ def rivals_of(code: str) -> list[Rival]:
         if syntax_of(bare) not in map(syntax_of, (code, *(rival.code for rival in rivals))):
             rivals.append(Rival("all but its co-occurrence", bare))
     return rivals
+
+
+def parts_left_out(code: str, simpler: str) -> list[str]:
+    """How one rule was made from the other. Empty if it took more than a few steps."""
+    paths: dict[str, list[str]] = {syntax_of(code): []}
+    waiting, target = list(paths), syntax_of(simpler)
+    for form in islice(waiting, MAX_FORMS_MET):
+        for rival in rivals_of(form):
+            if (syntax := syntax_of(rival.code)) not in paths:
+                paths[syntax] = [*paths[form], rival.left_out]
+                waiting.append(syntax)
+        if target in paths:
+            return paths[target]
+    return []
 
 
 def _simplifications(tree: ast.Module) -> Iterator[tuple[int, str, Replacement]]:

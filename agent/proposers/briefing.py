@@ -27,7 +27,7 @@ class Briefing:
     earlier: tuple[Pattern, ...]
     """Every hypothesis so far, oldest first."""
     items: tuple[ListedItem, ...] = ()
-    """The most chosen. This and the rest are for an endpoint."""
+    """The most chosen, one of each name. This and the rest are for an endpoint."""
     remainders: tuple[Remainder, ...] = ()
     trials: tuple[tuple[str, str], ...] = ()
     """The code that was tried for free in earlier rounds, each with the gist of its result."""
@@ -42,7 +42,10 @@ class Briefing:
         briefing = cls(round, *asked, tools.profile, tools.grammar, (), tuple(earlier))
         if settings.proposer != "endpoint":
             return briefing
-        items, remainders = tuple(tools.find_items("", 0, MAX_ITEMS)[1]), tuple(tools.remainders(earlier))
+        by_name: dict[str, ListedItem] = {}
+        for item in tools.find_items("", 0, 10 * MAX_ITEMS)[1]:
+            by_name.setdefault(item.name or item.id, item)
+        items, remainders = tuple(by_name.values())[:MAX_ITEMS], tuple(tools.remainders(earlier))
         return replace(briefing, items=items, remainders=remainders, tool_calls=settings.tool_calls)
 
     @classmethod

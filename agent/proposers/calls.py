@@ -29,7 +29,7 @@ class Arguments(BaseModel):
 
 
 class TryHypothesis(Arguments):
-    """Run a hypothesis on the opened users, for free. Gives its lifts, whom it suits best, and examples."""
+    """Run a hypothesis on opened users, for free. Gives its lifts, examples, and any group it suits best."""
 
     code: str = Field(
         max_length=MAX_CODE, description="Python that defines apply(x), and perhaps in_scope(x)"

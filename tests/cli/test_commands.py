@@ -8,7 +8,7 @@ import pytest
 import agent
 from tests.support.logs import save
 from tests.support.planted import EXPECTED, HYPOTHESES
-from tests.support.runs import SAME_KIND, as_flags, drinks, patterns_of, saved
+from tests.support.runs import SAME_KIND, as_flags, drinks, first, patterns_of, saved
 
 FIELDS = "name claim code round verdict reason support lift lift_interval diversity log_e_sig log_e_mech"
 SEARCH = ["discover", "--proposer", "search"]
@@ -134,7 +134,7 @@ def test_certify_explains_bad_files_and_judges_the_rest(nxn, small, tmp_path, me
 def test_describe_shows_choices_losses_power_and_the_very_prompt(nxn, banked, reference, tmp_path):
     shown = nxn("describe", *as_flags(banked), "--rounds", 3, "--model", "m").stdout
     assert "user column: user_id" in shown and "smallest lift" in shown
-    assert all(message.content in shown for message in reference.events[1].requests[0].messages)
+    assert all(message.content in shown for message in first(reference, "asked").requests[0].messages)
     few = save(tmp_path / "few.csv", [*drinks(10)["events"], ["", "d1", 1_700_000_000, ""]])
     shown = nxn("describe", "--events", few).stdout
     assert "1 rows with no user" in shown and "at least 50 users" in shown

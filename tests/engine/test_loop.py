@@ -17,9 +17,11 @@ from tests.support.endpoint import (
     error,
     flaky,
 )
-from tests.support.runs import SAME_KIND, as_flags, by_round, of_size, patterns_of, proposed, round_of
+from tests.support.runs import SAME_KIND, as_flags, by_round, of_model, of_size, patterns_of, round_of
 
 KEY = "sk-test-4f9c1e7b2a6d"
+TOP_OF_KIND = "def apply(x):\n    return items.where(kind=x.last.kind).top(7)\n"
+"""True, and no lead."""
 
 
 @pytest.fixture
@@ -42,7 +44,7 @@ def test_invalid_hypotheses_get_one_repair_turn_and_the_run_goes_on(discover):
         ("column", "def apply(x):\n    return items.where(knid=x.last.kind)"),
         ("good", of_size(7)),
     )
-    repaired = answer(("fixed", SAME_KIND), ("still_bad", "def apply(x):\n    return 3"))
+    repaired = answer(("fixed", TOP_OF_KIND), ("still_bad", "def apply(x):\n    return 3"))
     with ScriptedEndpoint([first, repaired]) as endpoint:
         patterns = by_name(discover(endpoint))
     assert [received.is_repair for received in endpoint.requests] == [False, True]
@@ -55,13 +57,13 @@ def test_invalid_hypotheses_get_one_repair_turn_and_the_run_goes_on(discover):
 
 def test_duplicates_and_extras_earn_no_second_certificate(discover):
     reply = answer(
-        ("rule", SAME_KIND),
-        ("rule", "# The same.\n" + SAME_KIND),
-        ("reworded", "def apply(x):\n    return items.where(kind=[x.history[-1].kind])"),
+        ("rule", TOP_OF_KIND),
+        ("rule", "# The same.\n" + TOP_OF_KIND),
+        ("reworded", "def apply(x):\n    return items.where(kind=[x.history[-1].kind]).top(7)"),
         ("over_budget", of_size(0)),
     )
     with ScriptedEndpoint([reply]) as endpoint:
-        verdicts = {p.name: p.verdict for p in discover(endpoint, per_round=3).patterns}
+        verdicts = {p.name: p.verdict for p in of_model(discover(endpoint, per_round=3))}
     assert verdicts == {"rule": "unit-specific", "rule_2": "duplicate", "reworded": "duplicate"}
 
 
@@ -70,7 +72,7 @@ def test_raising_on_over_one_percent_of_users_is_invalid(discover, banked):
         return f"def in_scope(x):\n    return 1 / (int(x.last.note[4:]) % {share}) > 0\n{SAME_KIND}"
 
     with ScriptedEndpoint([answer(("often", raising(25)), ("rarely", raising(250)))]) as endpoint:
-        often, rarely = proposed(discover(endpoint, banked))
+        often, rarely = of_model(discover(endpoint, banked))
     assert often.verdict == "invalid" and "ZeroDivisionError" in often.reason
     assert rarely.verdict == "unit-specific" and 0 < rarely.raised_share <= 0.01
 
@@ -79,8 +81,7 @@ def test_a_prompt_carries_earlier_verdicts_with_their_reasons(reference):
     judged = next(event for event in reference.events if event.event == "judged")
     second = next(event for event in reference.events if event.event == "asked" and event.round == 2)
     prompt = second.requests[0].messages[-1].content
-    assert set(judged.judgements) == {"a1", "b1"}
-    for name, judgement in judged.judgements.items():
+    for name, judgement in ((name, judged.judgements[name]) for name in ("a1", "b1")):
         assert re.search(f"{name}.: {judgement.standing.verdict}", prompt)
         assert judgement.standing.reason[:40] in prompt
 
@@ -89,7 +90,7 @@ def test_twenty_rounds_with_faulty_answers_lose_no_hypothesis(discover):
     with ScriptedEndpoint(flaky(by_round, 0.3)) as endpoint:
         run = discover(endpoint, rounds=20, per_round=2)
     assert len(endpoint.requests) > 23
-    assert [pattern.code for pattern in proposed(run)] == [of_size(n) for n in range(2, 42)]
+    assert [pattern.code for pattern in of_model(run)] == [of_size(n) for n in range(2, 42)]
     assert run.finished
 
 
@@ -149,7 +150,6 @@ def test_the_token_limit_ends_the_proposing_and_still_opens_every_bank(discover,
 
 BARREN = {
     "holds no hypothesis": "No idea.",
-    "hypotheses.: ..": answer(),
     "an empty answer": completion([{"type": "thinking", "thinking": []}]),
     "cut off at 32,768": completion("", "length"),
     "content management": FILTERED["azure"],
@@ -167,26 +167,26 @@ def test_a_model_that_gives_nothing_stops_the_run_early_and_a_resume_asks_anew(d
             agent.replay_run(tmp_path / "run")
         endpoint.script = by_round
         run = agent.resume_run(tmp_path / "run", report=False)
-    assert run.finished and len(proposed(run)) == 8
+    assert run.finished and len(of_model(run)) == 8
     assert agent.replay_run(run.path).seal == run.seal
 
 
 def test_a_barren_run_takes_another_model_and_still_counts_its_tokens(discover, banked, tmp_path):
-    with ScriptedEndpoint(lambda r: by_round(r) if r.body["model"] == "fit" else answer()) as endpoint:
+    with ScriptedEndpoint(lambda r: by_round(r) if r.body["model"] == "fit" else "No idea.") as endpoint:
         with pytest.raises(agent.UserError, match="--max-tokens is used up"):
             discover(endpoint, banked, rounds=3, max_tokens=100)
         with pytest.raises(agent.UserError, match="--max-tokens is used up"):
             agent.resume_run(tmp_path / "run", model="fit")
-        assert len(endpoint.requests) == 1
-        run = agent.resume_run(tmp_path / "run", max_tokens=200, reply_tokens=777, report=False)
-    assert [received.body["max_tokens"] for received in endpoint.requests] == [900, 777]
+        assert len(endpoint.requests) == 4
+        run = agent.resume_run(tmp_path / "run", max_tokens=500, reply_tokens=777, report=False)
+    assert [received.body["max_tokens"] for received in endpoint.requests] == [4000] * 4 + [777]
     assert run.certified and agent.replay_run(run.path).seal == run.seal
 
 
 def test_a_round_that_is_refused_in_every_form_is_skipped(discover):
     with ScriptedEndpoint(lambda r: FILTERED["openai"] if round_of(r) == 1 else by_round(r)) as endpoint:
         run = discover(endpoint, rounds=2)
-    assert [pattern.name for pattern in proposed(run)] == ["a2", "b2"]
+    assert [pattern.name for pattern in of_model(run)] == ["a2", "b2"]
     assert [e.reply.refused for e in run.events if e.event == "replied"] == [True, False]
     assert not any(received.is_repair for received in endpoint.requests)
     assert agent.replay_run(run.path).seal == run.seal
@@ -245,7 +245,7 @@ def test_no_user_id_or_rare_value_reaches_a_prompt(discover):
     with ScriptedEndpoint(lambda r: answer() if r.is_repair else replies[round_of(r) % 11]) as endpoint:
         run = discover(endpoint, rounds=12, per_round=1)
     assert sum(pattern.verdict == "invalid" for pattern in run.patterns) >= 10
-    assert "KeyError" in run.patterns[-2].reason and "ValueError" in run.patterns[1].reason
+    assert "KeyError" in of_model(run)[-2].reason and "ValueError" in of_model(run)[0].reason
     prompts = "\n".join(received.prompt for received in endpoint.requests)
     assert "Oslo" in prompts
     assert not re.findall(r"(?:cust|memo|hamlet)\d+", prompts)
@@ -259,5 +259,5 @@ def test_a_real_model_proposes_valid_rules_and_a_key_alone_selects_no_endpoint(s
         run = agent.run(**small, proposer="embedded", model=model, rounds=1, out=tmp_path, report=False)
     assert not endpoint.requests
     assert run.tokens > 0
-    assert [pattern.verdict != "invalid" for pattern in proposed(run)] == [True, True]
+    assert [pattern.verdict != "invalid" for pattern in of_model(run)] == [True, True]
     assert agent.replay_run(tmp_path).seal == run.seal

@@ -8,10 +8,12 @@ import pytest
 import agent
 from agent.data.options import DataOptions, Sources
 from agent.engine.ledger import plan_schedule
+from agent.proposers.calls import TOOLS
 from agent.tasks.next_items.population import load_dataset
 from tests.support.endpoint import ScriptedEndpoint
 from tests.support.logs import save
-from tests.support.runs import HISTORY, KINDS, OUTCOME, WITH_BANKS, by_round, drinks, events_of, saved
+from tests.support.questions import QUESTIONS, inquisitive
+from tests.support.runs import HISTORY, KINDS, OUTCOME, WITH_BANKS, drinks, events_of, saved
 
 
 def with_outcomes_shuffled(tables, users):
@@ -27,10 +29,13 @@ def with_outcomes_shuffled(tables, users):
     ("users", "proposer", "openings"),
     [(300, "endpoint", [0]), (WITH_BANKS, "endpoint", [0, 1, 3]), (WITH_BANKS, "search", [2])],
 )
-def test_shuffling_sealed_outcomes_changes_nothing_before_they_open(tmp_path, users, proposer, openings):
+def test_shuffling_sealed_outcomes_changes_nothing_before_they_open(
+    tmp_path, monkeypatch, users, proposer, openings
+):
     def run(name, tables):
-        with ScriptedEndpoint(by_round) as endpoint:
-            model = {"model": "m", "base_url": endpoint.url} if proposer == "endpoint" else {}
+        monkeypatch.setattr("agent.engine.enrich.cache_folder", lambda: tmp_path / name)
+        with ScriptedEndpoint(inquisitive) as endpoint:
+            model = {"model": "m", "base_url": endpoint.url, "enrich": True} if proposer == "endpoint" else {}
             data = saved(tmp_path / name, tables)
             agent.run(**data, **model, proposer=proposer, rounds=3, out=tmp_path / name / "run", report=False)
         started, *later = events_of(tmp_path / name / "run")
@@ -39,6 +44,10 @@ def test_shuffling_sealed_outcomes_changes_nothing_before_they_open(tmp_path, us
 
     tables = drinks(users)
     data, events, sent = run("real", tables)
+    if proposer == "endpoint":
+        assert {name for name, _ in QUESTIONS} == set(TOOLS) and "how_warm" in str(sent[-1])
+        results = next(event["results"] for event in events if event["event"] == "answered")
+        assert not [result for result in results if result.startswith(("Error", "Invalid"))]
     ranked = np.argsort(load_dataset(Sources(**data), DataOptions(), 0).population.user_keys).tolist()
     positions = [n for n, event in enumerate(events) if event["event"] == "opening"]
     for opening in openings:
@@ -63,5 +72,5 @@ def test_items_that_only_sealed_outcomes_name_leave_no_trace_in_a_prompt(nxn, tm
     for user in np.argsort(keys)[plan_schedule(600, 20).open :]:
         other[(user + 1) * (HISTORY + OUTCOME)][1] = f"a{user}"
     real = prompt("real.csv", rows)
-    assert "60 items" in real and "added lift" in real.partition("# Leads")[2]
+    assert "60 items" in real and "same_kind" in real
     assert prompt("other.csv", other) == real

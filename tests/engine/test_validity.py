@@ -36,6 +36,11 @@ def test_the_loop_tells_planted_rules_from_overfitted_ones():
     )
 
 
+def test_a_rule_that_shines_in_free_trials_earns_nothing_by_it():
+    certified, found, best_z = false_discoveries.run_with_trials(0)
+    assert best_z > 5 and not certified and not found
+
+
 def test_the_papers_table():
     verdicts = paper_table.verdicts(0)
     for column in (2, 3):

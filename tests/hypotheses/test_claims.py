@@ -38,7 +38,14 @@ def test_a_rule_reads_as_plain_english():
             "items.where(a=1) | items.where(b=2)",
             "for whom `x.now.minute % 2 == 0` holds",
         ),
-        ("True", "items.where(a=1) - items.where(b=2)", "in `items.where(a=1) - items.where(b=2)`"),
+        ("True", "items.where(a=1) - items.where(b=2)", "with a 1 and that are not among those with b 2"),
+        (
+            "True",
+            "items.where(a=1) | items.like(x.last, 5)",
+            "(either with a 1, or among the 5 most like their last item)",
+        ),
+        ("True", "items.where(a={e.a for e in x.history[-3:]})", "with the a of any of their last 3 items"),
+        ("True", "items.where(a={e.a for e in x.history if e.b})", "in `items.where("),
     ],
 )
 def test_wording(scope, chosen, words):
@@ -64,8 +71,11 @@ def test_each_part_of_the_grammar_has_words_of_its_own(briefing):
         "(" * 9999,
         code("True", "1+" * 9999 + "1"),
         code("True", "items.all()") + "items = 1",
+        "def apply(x):\n    a = [1]\n    a.append(2)\n    return items.where(a=a)",
+        "e = 1\ndef apply(x):\n    return items.where(a=[e.a for e in x.history])",
+        "a = 1\n" + "a = (a, a)\n" * 99 + code("True", "items.where(a=a)"),
     ],
-    ids=range(7),
+    ids=range(10),
 )
 def test_code_that_is_not_understood_is_not_described(source):
     assert (claim_of(source), name_of(source)) == (OPAQUE, "rule")

@@ -142,3 +142,14 @@ def test_the_hosts_work_on_one_result_is_bounded(log, monkeypatch):
     monkeypatch.setattr(itemsets, "MAX_LISTED", 1000)
     with pytest.raises(InvalidHypothesis, match="too costly"):
         log.restrictions("(items.all() - items.of(x.history)).top(200)")
+
+
+def test_like_gives_the_most_alike_other_items_by_words_and_columns():
+    titles = ["Star Wars", "Star Wars II", "Star Trek", "The Tin Drum", "The Tin Man", "The End", "Alone"]
+    rows = [
+        {"title": t, "genre": g} for t, g in zip(titles, ["space"] * 3 + ["drama"] * 3 + [None], strict=True)
+    ]
+    log = Log([[0], [3], [0, 3], [6], [1, 0]], rows)
+    assert log.sets("items.like(x.last, 1)") == [{1}, {4}, {4}, set(), {1}]
+    assert log.sets("items.like(x.history, 2)") == [{1, 2}, {4, 5}, {1, 4}, set(), {2}]
+    assert log.sets("items.like(['i002', 'no such id'], 9)")[0] == {0, 1}

@@ -28,7 +28,9 @@ EXAMPLE = ROOT / "runs" / "example"
 
 
 def position(events, kind):
-    return next(n for n, event in enumerate(events) if event["event"] == kind)
+    """Of the first such event since the model was first asked."""
+    kinds = [event["event"] for event in events]
+    return kinds.index(kind, 0 if kind in ("started", "mined") else kinds.index("asked"))
 
 
 def edit(kind, old, new):
@@ -51,15 +53,16 @@ def with_a_bank_twice(events):
 
 
 FORGERIES = {
-    "verdict": (edit("screened", '"undecided"', '"unit-specific"'), r"Line 4 .*standing\.verdict"),
-    "reason": (edit("screened", '"registered"', '"confound"'), r"Line 4 .*why\.code"),
+    "verdict": (edit("screened", '"undecided"', '"unit-specific"'), r"screened, round 1.*standing\.verdict"),
+    "reason": (edit("screened", '"registered"', '"confound"'), r"screened, round 1.*why\.code"),
+    "lead": (edit("mined", "x.last.kind", "x.last.note"), r"screened, round 1.*proposal"),
     "evidence": (edit("judged", '"hits": ', '"hits": 1'), r"judged, round 1.*standing.*\.hits"),
-    "reply": (edit("replied", "top(1)", "top(9)"), r"Line 4 .*proposal\.code"),
-    "code": (edit("screened", "top(1)", "top(9)"), r"Line 4 .*proposal\.code"),
+    "reply": (edit("replied", "top(1)", "top(9)"), r"screened, round 1.*proposal\.code"),
+    "code": (edit("screened", "top(1)", "top(9)"), r"screened, round 1.*proposal\.code"),
     "a bet before registration": (edit("opening", '"b1"', '"b1", "a2"'), "opening, round 1.*bettors"),
     "alpha": (edit("started", '"alpha": 0.05', '"alpha": 0.5'), "disagrees"),
-    "another request": (edit("replied", '"request": 0', '"request": 1'), "Line 3 "),
-    "no reply": (without("replied"), "Line 3 "),
+    "another request": (edit("replied", '"request": 0', '"request": 1'), "next replied event"),
+    "no reply": (without("replied"), "next replied event"),
     "no review": (without("reviewed"), "disagrees"),
     "a bank twice": (with_a_bank_twice, "opening, round 1"),
     "no last line": (without("finished"), "cut short"),
@@ -76,23 +79,24 @@ def test_an_edit_fails_even_with_the_chain_recomputed(copy, forgery):
 
 
 @pytest.mark.parametrize(
-    ("line", "old", "new", "message"),
+    ("kind", "old", "new", "message"),
     [
-        (3, b'"undecided"', b'"glocal"', "line 4 (screened)"),
-        (2, b"top(1)", b"top(9)", "line 3 (replied)"),
-        (3, b"top(1)", b"top(9)", "line 4 (screened)"),
-        (1, b"Round 1", b"Round 9", "line 2 (asked)"),
-        (4, None, None, "a line was edited, removed or added"),
-        (2, b'"reply"', b"\xff", "Line 3 of"),
-        (0, b'"format":2', b'"format":3', "has format 3"),
+        ("screened", b'"undecided"', b'"glocal"', "line {} (screened)"),
+        ("replied", b"top(1)", b"top(9)", "line {} (replied)"),
+        ("screened", b"top(1)", b"top(9)", "line {} (screened)"),
+        ("asked", b"Round 1", b"Round 9", "line {} (asked)"),
+        ("screened", None, None, "a line was edited, removed or added"),
+        ("replied", b'"reply"', b"\xff", "Line {} of"),
+        ("started", b'"format":2', b'"format":3', "has format 3"),
     ],
 )
-def test_a_careless_edit_breaks_the_chain(nxn, copy, line, old, new, message):
+def test_a_careless_edit_breaks_the_chain(nxn, copy, kind, old, new, message):
+    line = position(events_of(copy), kind)
     lines = (copy / "run.jsonl").read_bytes().splitlines(keepends=True)
     lines[line] = lines[line].replace(old, new, 1) if old else b""
     (copy / "run.jsonl").write_bytes(b"".join(lines))
     result = nxn("replay", copy)
-    assert result.returncode == 1 and message in result.stderr
+    assert result.returncode == 1 and message.format(line + 1) in result.stderr
 
 
 def test_rewording_breaks_no_run(small, tmp_path, monkeypatch):

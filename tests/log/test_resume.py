@@ -10,7 +10,16 @@ import pytest
 
 import agent
 from tests.support.endpoint import Response, ScriptedEndpoint
-from tests.support.runs import as_flags, by_round, completed, events_of, patterns_of, round_of, spawn
+from tests.support.runs import (
+    as_flags,
+    by_round,
+    completed,
+    events_of,
+    of_model,
+    patterns_of,
+    round_of,
+    spawn,
+)
 
 posix = pytest.mark.skipif(sys.platform == "win32", reason="needs signals and resource limits")
 FILE_LIMIT = """
@@ -58,7 +67,7 @@ def test_a_stopped_process_is_the_only_writer_and_then_resumes(banked, reference
     with waiting_in_round_2(banked, tmp_path) as (process, endpoint):
         with pytest.raises(agent.UserError, match="Another process is writing"):
             agent.resume_run(tmp_path)
-        assert len(agent.load_run(tmp_path).patterns) == 2
+        assert len(of_model(agent.load_run(tmp_path))) == 2
         process.send_signal(getattr(signal, stop))
         _, errors = process.communicate()
         agent.resume_run(tmp_path, report=False)
@@ -70,7 +79,7 @@ def test_a_stopped_process_is_the_only_writer_and_then_resumes(banked, reference
 
 
 @pytest.mark.parametrize(
-    "kind", ["asked", "replied", "screened", "opening", "judged", "reviewed", "finished"]
+    "kind", ["mined", "asked", "replied", "screened", "opening", "judged", "reviewed", "finished"]
 )
 def test_a_torn_line_is_dropped_and_written_again(copy, reference, kind):
     last = max(n for n, event in enumerate(reference.events) if event.event == kind)

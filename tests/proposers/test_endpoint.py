@@ -168,16 +168,13 @@ def test_a_placeholder_key_leaves_code_alone(ask, monkeypatch):
         assert ask(endpoint.url).text == GOOD
 
 
-def test_a_large_round_is_split_with_different_leads(briefing):
+def test_a_large_round_is_split_and_shares_its_tool_calls(briefing):
     with ScriptedEndpoint() as endpoint:
         proposer = EndpointProposer("some-model", endpoint.url)
         assert len(proposer.requests(replace(briefing, wanted=5))) == 1
-        requests = proposer.requests(replace(briefing, wanted=11))
-    leads = [
-        line for r in requests for line in r.messages[1].content.splitlines() if line.startswith("- if ")
-    ]
-    assert [request.wanted for request in requests] == [4, 4, 3]
-    assert len(leads) == len(set(leads)) == len(briefing.leads)
+        requests = proposer.requests(replace(briefing, wanted=11, tool_calls=20))
+    assert [(request.wanted, request.calls_left) for request in requests] == [(4, 7), (4, 7), (3, 6)]
+    assert len({request.messages for request in requests}) == 3
 
 
 def test_there_is_one_repair_turn_and_it_shows_the_error(briefing):

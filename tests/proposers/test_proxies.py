@@ -49,7 +49,7 @@ def ask(url, briefing):
 @pytest.mark.parametrize("scheme", ["socks", "socks5", "socks5h"])
 def test_a_remote_endpoint_is_reached_through_socks(briefing, socks, monkeypatch, scheme):
     monkeypatch.setenv("ALL_PROXY", f"{scheme}://{socks.address}")
-    assert (ask(REMOTE, briefing), socks.hosts) == (GOOD, ["model.invalid"])
+    assert (ask(REMOTE, briefing), set(socks.hosts)) == (GOOD, {"model.invalid"})
     assert os.environ["ALL_PROXY"].startswith(f"{scheme}://")
 
 

@@ -64,7 +64,7 @@ def test_missing_words_come_from_the_code():
 def test_text_is_made_fit_to_log_but_a_file_stem_is_kept():
     text = answer(("a\n\x1b[2J\ud800", CODE + "# \ud800", "x" * 9999), ("My  règle (v2).old", CODE))
     odd, stem = parse(REQUEST, text)[0]
-    assert odd.name.isprintable() and len(odd.claim) == MAX_CLAIM
+    assert odd.name.isprintable() and len(odd.model_claim) == MAX_CLAIM
     assert json.loads(odd.model_dump_json())["code"].startswith(CODE)
     assert stem.name == "My  règle (v2).old"
 
@@ -73,3 +73,14 @@ def test_text_is_made_fit_to_log_but_a_file_stem_is_kept():
 def test_a_monstrous_reply_is_a_problem(text):
     proposals, problems = parse(REQUEST, text)
     assert problems and not proposals
+
+
+def test_a_claim_is_worded_from_the_code_wherever_all_of_it_can_be():
+    steps = "def apply(x):\n    usual = x.top('brand')\n    return items.where(brand=usual)"
+    opaque = "def apply(x):\n    return items.where(brand=max(e.brand for e in x.history))"
+    worded, unworded = parse(
+        REQUEST, answer(("a", steps, "They love tea."), ("b", opaque, "They love tea."))
+    )[0]
+    assert (worded.claim_by, worded.model_claim) == ("code", "They love tea.")
+    assert worded.claim == "Users next choose items with their most frequent brand."
+    assert (unworded.claim_by, unworded.claim, unworded.model_claim) == ("model", "They love tea.", None)

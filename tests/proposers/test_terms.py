@@ -39,14 +39,15 @@ def full(briefing):
 @pytest.fixture
 def serving(full):
     @contextmanager
-    def serve(script, **options):
+    def serve(script, earlier=40, **options):
+        told = replace(full, earlier=(EARLIER,) * earlier)
         with (
             ScriptedEndpoint(script) as endpoint,
             closing(
                 EndpointProposer("m", endpoint.url, RetryPolicy(first_wait=0.001), **options)
             ) as proposer,
         ):
-            yield lambda: proposer.send(proposer.requests(full)[0], full), endpoint.requests
+            yield lambda: proposer.send(proposer.requests(told)[0], told), endpoint.requests
 
     return serve
 
@@ -78,10 +79,10 @@ def test_what_a_filter_objects_to_is_left_out_and_no_field_is_lost(serving, refu
 
 @pytest.mark.parametrize("refusal", TOO_LONG)
 def test_a_long_prompt_is_shortened_and_stays_so(serving, refusal):
-    with serving(lambda r: TOO_LONG[refusal] if len(r.prompt) > 5000 else GOOD) as (ask, sent):
+    with serving(lambda r: TOO_LONG[refusal] if len(r.prompt) > 6000 else GOOD) as (ask, sent):
         first, second = ask(), ask()
     assert (first.text, second.text, second.faults) == (GOOD, GOOD, ())
-    assert first.prompts[-1] == second.prompts[0] and set(sent[-1].body) >= FIELDS
+    assert sent[-1].prompt == sent[-2].prompt and set(sent[-1].body) >= FIELDS
 
 
 def test_a_request_that_is_skipped_teaches_nothing(serving):
@@ -133,10 +134,10 @@ def test_reply_tokens_grow_to_what_a_reasoning_model_needs_and_the_server_allows
 
 def test_no_seed_is_repeated_after_a_bad_answer_and_every_request_fits_4096_tokens(full):
     profile = replace(full.profile, columns=full.profile.columns * 50)
-    wide = replace(full, profile=profile, goal="goal " * 200, leads=full.leads * 9)
+    wide = replace(full, profile=profile, goal="goal " * 200)
     with (
         ScriptedEndpoint(lambda _: "No.") as endpoint,
-        closing(EndpointProposer("m", endpoint.url)) as proposer,
+        closing(EndpointProposer("m", endpoint.url, context=4096)) as proposer,
     ):
         [request] = proposer.requests(wide)
         proposer.send(request, wide)
@@ -145,3 +146,36 @@ def test_no_seed_is_repeated_after_a_bad_answer_and_every_request_fits_4096_toke
     assert endpoint.requests[-1].is_repair
     for received in endpoint.requests:
         assert len(received.prompt.encode()) / 2.5 + received.body["max_tokens"] <= 4096
+
+
+def cutting_at(tokens):
+    """A server that reads the end of a long prompt, and says nothing."""
+    return lambda sent: completion(GOOD, usage={"prompt_tokens": min(len(sent.prompt) // 3, tokens)})
+
+
+@pytest.mark.parametrize("tokens", [2048, 4096, 8192])
+def test_a_silent_cut_is_noticed_and_its_answer_is_not_used(serving, tokens):
+    with serving(cutting_at(tokens), earlier=160) as (ask, sent):
+        first, second = ask(), ask()
+    assert "cut the prompt" in first.faults[0] and not second.faults
+    assert [len(received.prompt) / 3 < tokens for received in sent] == [False, True, True]
+
+
+def test_ollama_is_never_sent_more_than_it_holds(full):
+    with (
+        ScriptedEndpoint(cutting_at(4096)) as endpoint,
+        closing(EndpointProposer("m", endpoint.url)) as proposer,
+    ):
+        for loaded in ([], [{"name": "m:latest", "context_length": 32_768}]):
+            endpoint.pages["/api/ps"] = {"models": loaded}
+            proposer.send(proposer.requests(full)[0], full)
+            endpoint.script = cutting_at(32_768)
+    unloaded, loaded = (len(received.prompt) / 3 for received in endpoint.requests)
+    assert unloaded < 4096 < loaded
+
+
+def test_a_context_that_the_refusal_states_is_met_at_once(serving):
+    refusal = error(400, "This model's maximum context length is 16385 tokens.")
+    with serving(lambda r: refusal if len(r.prompt) > 16_385 * 3 else GOOD, earlier=360) as (ask, sent):
+        assert ask().text == GOOD
+    assert len(sent) == 2 and len(sent[1].prompt) > 12_000

@@ -1,3 +1,5 @@
+from unittest.mock import patch
+
 import pytest
 
 import agent
@@ -27,18 +29,18 @@ def shop():
 
 @pytest.fixture(scope="session")
 def finished(shop, tmp_path_factory):
-    """A run on files, whose model words things awkwardly."""
+    """A run on files, whose model words things awkwardly. It has no leads, which would get there first."""
     folder = tmp_path_factory.mktemp("shop")
     paths = [folder / f"{name}.csv" for name in ("events", "items", "users")]
     for frame, path in zip(shop, paths, strict=True):
         frame.to_csv(path, index=False)
     proposals = answer(
-        ("../=cases", f"# {MARKUP}\n{REAL['complement']}", f"coding: utf-7 {MARKUP}"),
+        ("../=cases", f"# {MARKUP}\nimport math\n{REAL['complement']}", f"coding: utf-7 {MARKUP}"),
         ("+holiday", REAL["holiday"], "December\nimport os"),
         ("bestsellers", HYPOTHESES["bestsellers"][0]),
         ("broken", "def apply(x):\n    return items.where(colour=1)\n"),
     )
-    with ScriptedEndpoint([proposals]) as endpoint:
+    with ScriptedEndpoint([proposals]) as endpoint, patch("agent.engine.loop.searched", return_value=[]):
         model = {"model": "scripted", "base_url": endpoint.url}
         return agent.run(
             *paths, out=folder / "run", rounds=1, where="user != '=u0000007'", quiet=True, **model

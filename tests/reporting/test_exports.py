@@ -79,11 +79,11 @@ def test_a_trace_shows_a_history_and_the_outcome_that_was_hit(applied, tmp_path)
         assert {hit["item"] for hit in trace["hits"]} <= set(trace["outcome"])
 
 
-def test_hypothesis_files_are_safe_and_certify_on_new_users(applied, tmp_path):
+def test_hypothesis_files_are_safe_and_certify_on_new_users(finished, applied, tmp_path):
     files = applied.hypothesis_files(tmp_path / "found")
     assert sorted(path.name[3:] for path in (tmp_path / "found").iterdir()) == ["cases.py", "holiday.py"]
     trees = {ast.dump(ast.parse(path.read_bytes())) for path in files}
-    assert trees == {ast.dump(ast.parse(REAL[name])) for name in ("complement", "holiday")}
+    assert trees == {ast.dump(ast.parse(finding.code)) for finding in finished.findings}
     again = agent.run(
         *planted_shop(5, 2000), hypotheses=files, out=tmp_path / "run", quiet=True, report=False
     )

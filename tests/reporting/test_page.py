@@ -7,6 +7,7 @@ import agent
 from agent.log.dialogue import Message, Request
 from agent.log.events import Asked, Screened
 from agent.log.state import Run
+from tests.support.runs import first
 
 
 @pytest.fixture(scope="module")
@@ -34,6 +35,8 @@ def test_markup_is_shown_as_text(finished, show, markup):
     assert "the model's wording" in card.locator("h3").inner_text()
     assert markup in card.locator("pre").first.inner_text()
     assert "<b>bold</b>" in card.locator("table").first.inner_text()
+    holiday = page.locator("article", has_text="+holiday").locator("dl").first.inner_text()
+    assert "it names <b>bold</b>" in holiday and "December import os" in holiday
     assert page.locator("script, img, td b").count() == 0
 
 
@@ -45,7 +48,7 @@ def test_it_tells_the_whole_run_and_names_no_user(finished, show):
     assert "Recent bestsellers" in page.inner_text("#worth") and "Buying again" in page.inner_text("#known")
     text = page.text_content("main")
     assert all(pattern.reason in text for pattern in finished.patterns)
-    assert finished.events[1].requests[0].messages[-1].content.strip() in text
+    assert first(finished, "asked").requests[0].messages[-1].content.strip() in text
     assert finished.seal in text
     assert "u000" not in page.content()
 

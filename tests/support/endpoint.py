@@ -41,7 +41,11 @@ class Received:
 
     @property
     def is_repair(self):
-        return any(message["role"] == "assistant" for message in self.body["messages"])
+        return any(m["role"] == "assistant" and "tool_calls" not in m for m in self.body["messages"])
+
+    @property
+    def results(self):
+        return [message["content"] for message in self.body["messages"] if message["role"] == "tool"]
 
 
 def answer(*hypotheses):
@@ -54,6 +58,13 @@ def answer(*hypotheses):
 def completion(content, finish_reason="stop", usage=USAGE, **message):
     choice = {"message": {"role": "assistant", "content": content, **message}, "finish_reason": finish_reason}
     return Response({"object": "chat.completion", "choices": [choice]} | ({"usage": usage} if usage else {}))
+
+
+def calling(*calls, **message):
+    """A reply with some `(name, arguments)` calls. Arguments that are no string are sent as JSON."""
+    functions = [{"name": name, "arguments": a if isinstance(a, str) else json.dumps(a)} for name, a in calls]
+    listed = [{"id": f"c{n}", "type": "function", "function": f} for n, f in enumerate(functions)]
+    return completion(None, "tool_calls", **{"tool_calls": listed} | message)
 
 
 def error(status, message="Something went wrong.", headers=SOON, **fields):
@@ -107,6 +118,15 @@ TOO_LONG = {
     "groq": error(429, "Request too large for model on tokens per minute (TPM): Limit 60, Requested 70"),
 }
 
+NO_TOOLS = {
+    "ollama": error(400, "registry.ollama.ai/library/gemma:2b does not support tools"),
+    "vllm": error(400, '"auto" tool choice requires --enable-auto-tool-choice and --tool-call-parser'),
+    "llama.cpp": error(500, "tools param requires --jinja flag"),
+    "openrouter": error(404, "No endpoints found that support tool use."),
+    "unknown words": error(422, "Nein."),
+    "a crash": error(500),
+}
+
 TOO_MANY_TOKENS = {
     "openrouter": error(402, "This request requires more credits, or fewer max_tokens."),
     "openai": error(400, "max_tokens is too large: this model supports at most 4096 completion tokens."),
@@ -132,6 +152,8 @@ class ScriptedEndpoint(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.script = script if callable(script) else in_order(script)
         self.requests = []
+        self.pages = {}
+        """What a GET gives, by path."""
         self.url = f"http://127.0.0.1:{self.server_port}/v1"
         self.lock, self.closing = threading.Lock(), threading.Event()
 
@@ -157,7 +179,12 @@ class _Handler(BaseHTTPRequestHandler):
         with self.server.lock:
             self.server.requests.append(received)
             response = self.server.script(received)
-        response = completion(response) if isinstance(response, str) else response
+        self._send(completion(response) if isinstance(response, str) else response)
+
+    def do_GET(self):
+        self._send(Response(self.server.pages[self.path]) if self.path in self.server.pages else error(501))
+
+    def _send(self, response):
         if response.hang:
             self.server.closing.wait()
         if response.body is None:

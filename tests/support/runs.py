@@ -19,6 +19,8 @@ WITH_BANKS = 2520
 """Just enough users for round banks: three of them."""
 
 SAME_KIND = "def apply(x):\n    return items.where(kind=x.last.kind)\n"
+EARLIER_KIND = "def apply(x):\n    return items.where(kind=x.history[-2].kind)\n"
+"""Valid, false, and outside the grammar, so that no lead repeats it."""
 SET_ORDER = "def apply(x):\n    return items.where(kind=list({e.kind for e in x.history})[:2])\n"
 """Its result depends on the interpreter's string hashes."""
 
@@ -96,6 +98,14 @@ def rechain(folder, events):
 def proposed(run):
     """The patterns, without the simpler and more general rules that the run made from them."""
     return [pattern for pattern in run.patterns if not pattern.derived_from]
+
+
+def of_model(run):
+    return [pattern for pattern in proposed(run) if pattern.proposed_by == "model"]
+
+
+def first(run, kind):
+    return next(event for event in run.events if event.event == kind)
 
 
 def patterns_of(folder):

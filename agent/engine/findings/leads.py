@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from agent.engine.findings.choice import ChoiceModel
-from agent.engine.findings.climb import Climber, Draft, SearchSpace
+from agent.engine.findings.choice import LEAST_Z, MIN_Z, ChoiceModel
+from agent.engine.findings.climb import OFF_GOAL, Climber, Draft, SearchSpace
 from agent.engine.findings.panel import Panel
 from agent.engine.findings.terms import Terms
 from agent.hypotheses.grammar import Rule, Term
@@ -24,6 +24,8 @@ OWN_ITEMS = Rule((), (Term("items.of(x.history)", "own items"),)).code
 class LeadMiner:
     def __init__(self, task: Task, panel: Panel, on_goal: bool = False) -> None:
         self._task, self._panel, self._on_goal = task, panel, on_goal
+        # What the user asked about is worth a test even if it hardly shows.
+        self._min_z, self._min_worth = (LEAST_Z, -OFF_GOAL / 2) if on_goal else (MIN_Z, MIN_WORTH)
         self._drafts: dict[str, Draft] = {}
         """The origin of each lead so far, by its syntax."""
         self._revisited: set[str] = set()
@@ -45,7 +47,9 @@ class LeadMiner:
 
         def offer(draft: Draft, against: ChoiceModel) -> bool:
             rule, cover = self._rule(draft), self._space.cover(draft)
-            if (syntax := syntax_of(rule.code)) in tried or not (found := against.assess(cover)).adds():
+            if (syntax := syntax_of(rule.code)) in tried or not (found := against.assess(cover)).adds(
+                min_z=self._min_z
+            ):
                 return False
             tried.add(syntax)
             self._drafts[syntax] = draft
@@ -78,7 +82,9 @@ class LeadMiner:
             self._seeds.remove(seed)
             # If the peak was tried and failed, a rule beside it may still pass.
             if any(
-                offer(draft, model) for worth, draft in climber.climb(seed)[:RUNNERS_UP] if worth > MIN_WORTH
+                offer(draft, model)
+                for worth, draft in climber.climb(seed)[:RUNNERS_UP]
+                if worth > self._min_worth
             ):
                 climber = Climber(self._space, model)
             else:

@@ -14,7 +14,7 @@ from agent.hypotheses.facets import Facets
 from agent.proposers.tools import Excess, Facet
 from certifier.pools import Floats, Ints, Mask
 
-LEAST_Z, CLEAR_Z = 2.0, 3.5
+LISTED_Z, CLEAR_Z = 2.0, 3.5
 """For a list that was asked for, and for a remark that was not."""
 LEAST_LIFT = 1.1
 GROUPS_AT_ONCE = 256
@@ -35,7 +35,7 @@ class Residuals:
             if hits[f] >= MIN_SHARERS
         ]
 
-    def surprises(self, users: Mask, most: int, least_z: float = LEAST_Z) -> list[Excess]:
+    def surprises(self, users: Mask, most: int, least_z: float = LISTED_Z) -> list[Excess]:
         """Up to `most` facets of each kind, the surest first."""
         taken: Counter[str] = Counter()
         found = []

@@ -12,6 +12,7 @@ from agent.engine.findings.stories import stories
 from agent.hypotheses.claims import OPAQUE, claim_of, is_plain, name_of
 from agent.hypotheses.evaluator import OpenUnits
 from agent.hypotheses.reads import is_plain_cooccurrence, reads_cooccurrence, reads_user
+from agent.hypotheses.rivals import parts_left_out
 from agent.log.events import Settings, Shortlisted
 from agent.log.patterns import Pattern, Proposal
 from agent.tasks.next_items.against import Scores
@@ -185,12 +186,12 @@ def _derived(code: str, sources: list[Pattern]) -> Proposal:
     proposal = Proposal(
         name=name, code=code, claim=claim, claim_by="code", derived_from=derived_from, mined=mined
     )
-    if is_plain(claim) or (claim != OPAQUE and source.proposed_by != "model"):
+    if is_plain(claim) or (claim != OPAQUE and source.claim_by != "model"):
         return proposal
     words = {"claim": f"A simpler form of {source.name}: see the code."}
-    if source.claim_by == "model":
+    if source.claim_by == "model" and (parts := parts_left_out(source.code, code)):
         words = {
-            "claim": f"A simpler form of this, with a part left out: {source.claim}",
+            "claim": f"As follows, but without {' and '.join(parts)}: {source.claim}",
             "claim_by": "model",
         }
     return proposal.model_copy(update=words | {"name": f"{source.name}_simplified"})

@@ -54,7 +54,7 @@ def _factors(node: ast.expr) -> list[Words]:
             return [*_factors(left), UNSEEN]
         case ast.BinOp(left=left, op=ast.Sub(), right=right):
             out = set_words(right)
-            return [*_factors(left), Words(f"not any of those {out.text}", f"not {out.tag}")]
+            return [*_factors(left), Words(f"that are not among those {out.text}", f"not {out.tag}")]
         case ast.BinOp(op=ast.BitOr()):
             either = joined([set_words(side) for side in _alternatives(node)], ", or ")
             return [Words(f"(either {either.text})", either.tag)]

@@ -24,7 +24,7 @@ FEW_NUMBERS = 12
 
 def build_grammar(profile: Profile, histories: Histories) -> Grammar:
     def fullest(table: str) -> list[ColumnSummary]:
-        columns = [c for c in profile.columns if c.table == table and c.distinct > 1]
+        columns = [c for c in profile.columns if c.table == table and c.distinct + bool(c.missing_share) > 1]
         return sorted(columns, key=lambda c: round(c.missing_share, 1))[:MAX_COLUMNS]
 
     items, users = fullest("item"), fullest("user")
