@@ -41,7 +41,7 @@ class Progress:
                 counts = f"{event.users:,} users ({sealed:,} sealed), {event.items:,} items. Run: {run.path}"
                 reading = event.provenance.reading
                 acted = [reason.words(SAFEGUARDS) for reason in reading.safeguards]
-                return [*reading.account(), *acted, *overview.goal_lines(event), counts]
+                return [*reading.account(), *acted, *overview.goal_lines(run), counts]
             case Enriching():
                 return [overview.enrichment_plan(event)]
             case Replied(round=0, reply=reply):
@@ -54,7 +54,7 @@ class Progress:
                 )
                 return [f"  labelling: {state}"]
             case Enriched():
-                return overview.enrichment_lines(run)
+                return overview.enrichment_lines(run) + overview.goal_lines(run)
             case Asked(round=0):
                 return []
             case Mined():

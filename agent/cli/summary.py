@@ -34,7 +34,7 @@ def summary(run: Run) -> str:
     lines += _own_hypotheses(run) if started.settings.proposer == "files" else _other_hypotheses(run)
     if told := overview.model_lines(run):
         lines += ["", "The model:", *(line for words in told for line in _wrapped(words))]
-    lines += [line for words in overview.goal_lines(started) for line in ("", *_wrapped(words, ""))]
+    lines += [line for words in overview.goal_lines(run) for line in ("", *_wrapped(words, ""))]
     if run.finished:
         lines += _known(run.finished) + _worth(run, run.finished)
     if started.against:
@@ -42,8 +42,9 @@ def summary(run: Run) -> str:
     if acted := safeguards(run):
         lines += ["", "Safeguards:", *(line for words in acted for line in _wrapped(words, "  - "))]
     lines += ["", *started.provenance.reading.account(), ""]
-    if run.tokens:
-        lines.append(f"Tokens:   {run.tokens:,}")
+    if run.tokens or run.lost_tokens:
+        lost = f", and {run.lost_tokens:,} before the run started again" if run.lost_tokens else ""
+        lines.append(f"Tokens:   {run.tokens:,}{lost}")
     lines += [f"Run:      {run.path}", f"Report:   {run.path / REPORT}", f"Log seal: {run.seal}"]
     return printable("\n".join(lines))
 

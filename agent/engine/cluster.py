@@ -83,7 +83,7 @@ class Cluster:
 
     def _spooled(self, value: Any) -> Any:
         """A large argument is written once, however many calls have it."""
-        if isinstance(value, str | tuple | bool):
+        if isinstance(value, str | tuple | int):
             return value
         if id(value) not in self._paths:
             self._spool = self._spool or _open_spool(self._folder, self._undo)

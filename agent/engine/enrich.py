@@ -7,7 +7,7 @@ from agent.data.dataset import Population
 from agent.data.enrichment import Enrichment, names_to_label
 from agent.engine.conversation import Conversation
 from agent.log.dialogue import Reply, Request
-from agent.log.events import Enriched, Enriching, Provenance, Settings
+from agent.log.events import Enriching, Provenance, Settings
 from agent.proposers import labelling
 from agent.proposers.base import Proposer
 from sandbox.cache import cache_folder
@@ -32,20 +32,16 @@ def enrich(conversation: Conversation, population: Population) -> Enrichment:
     designs = conversation.ask_once("columns", [request], send)
     columns = labelling.parse_columns(designs[0][1].text, taken) if designs else {}
 
-    batches, labels = labelling.batches_of(names) if columns else [], {}
+    batches, labels = labelling.batches_of(names) if columns else [], dict[str, list[str | None]]()
     answers = conversation.ask_once("labels", [labelling.labels_request(columns, b) for b in batches], send)
-    for batch, (_, reply) in zip(batches, answers, strict=False):
-        for place, row in labelling.parse_labels(reply.text, len(batch)).items():
-            if len(row) == len(columns):  # Otherwise nothing tells which value is whose.
-                labels[batch[place]] = row
+    for batch, (request, reply) in zip(batches, answers, strict=False):
+        labels |= {batch[place]: row for place, row in labelling.parse_labels(request, reply.text).items()}
     filled = [place for place in range(len(columns)) if any(row[place] for row in labels.values())]
-    enrichment = Enrichment(
+    return Enrichment(
         source=plan.column,
         columns={name: about for place, (name, about) in enumerate(columns.items()) if place in filled},
         labels={name: tuple(row[place] for place in filled) for name, row in labels.items()},
     )
-    journal.record(Enriched(enrichment=enrichment))
-    return enrichment
 
 
 class ReplyCache:

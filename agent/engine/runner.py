@@ -23,7 +23,7 @@ from agent.engine.loop import Loop
 from agent.engine.options import Resources, RunOptions
 from agent.engine.vault import SUMMARISED_UNITS, Vault
 from agent.errors import UserError
-from agent.log.events import Against, Provenance, Started, Weights, reserve_opened
+from agent.log.events import Against, Enriched, Provenance, Started, Weights, reserve_opened
 from agent.log.folder import INTERPRETER, interpreter_of, locked, new_folder
 from agent.log.journal import LOG, Disagreement, Journal, Watch, holds_events
 from agent.log.state import Run
@@ -151,8 +151,9 @@ def _run(
         started(data_digest=digest, schedule=schedule, against=coverage, provenance=provenance, **counts)
     )
     if options.settings.enrich:
-        vault.enrich(enrich(conversation, vault.population))
+        vault.enrich(enrichment := enrich(conversation, vault.population))
         task = vault.task(interpreter, options.data, options.settings)
+        conversation.journal.record(Enriched(enrichment=enrichment, goal_names=task.grammar.goal_names))
     Loop(vault, task, executor, conversation, scores).run()
     return conversation.journal.run
 

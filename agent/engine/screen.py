@@ -36,7 +36,7 @@ class Screen:
         self._wider = vault.histories(0, WIDER_UNITS)
         self._checks, self.gated_checks = (StaticChecks(vault.population, gated) for gated in (False, True))
         self._has_model = has_model
-        self._least_offered = 1
+        self._least = 1
         """A model's code that gives fewer users an item is taken for a mistake."""
         self._names = Names()
         self._first_with: dict[str, str] = {}
@@ -46,7 +46,7 @@ class Screen:
         """What `consider` would make of them, for a free trial. Nothing is registered."""
         twin = copy.copy(self)
         twin._checks, twin._names, twin._first_with = self.gated_checks, Names(), dict(self._first_with)
-        twin._least_offered = MIN_SHARERS
+        twin._least = MIN_SHARERS
         return [screened for screened, _ in twin.consider(proposals, 0)]
 
     def consider(self, proposals: list[Proposal], round: int) -> Iterator[Considered]:
@@ -59,7 +59,9 @@ class Screen:
             if not problem and (code in derived or syntax_of(code) not in self._first_with)
         ]
         of_model = {proposal.code for proposal in proposals if self._has_model and not proposal.mined}
-        calls = [(self._task, code, self._units, self._wider, code in of_model) for code in fresh]
+        calls = [
+            (self._task, code, self._units, self._wider, self._least * (code in of_model)) for code in fresh
+        ]
         results = dict(zip(fresh, self._executor.map(work.examine, calls), strict=True))
         for proposal in proposals:
             name, code = self._names.unique(proposal.name), proposal.code
@@ -67,7 +69,7 @@ class Screen:
             event = partial(Screened, round=round, proposal=named, code_digest=digest)
             if isinstance(result := problems[code] or results.get(code), str | InvalidHypothesis):
                 standing = Standing(verdict="invalid", why=Reason("invalid", detail=str(result)))
-            elif result and code in of_model - derived and result.offered_to < self._least_offered:
+            elif result and code in of_model - derived and result.offered_to < self._least:
                 cause = "all_empty" if result.profile.shape.coverage else "nobody"
                 standing = Standing(verdict="invalid", why=Reason(cause))
             elif result and code in derived:  # It is no duplicate even if it behaves alike: it is simpler.

@@ -85,7 +85,7 @@ class Toolbox:
             raise InvalidHypothesis(problem)
         units = panel.parts[0]
         with panel.briefly([scope]):
-            self._evaluator.keep(scope, units, self._evaluator.restrict_checked(scope, units)[0])
+            self._evaluator.keep(scope, units, self._evaluator.restrict_checked(scope, units, MIN_SHARERS)[0])
             return self._choices(panel.scope(scope))
 
     def _trial(

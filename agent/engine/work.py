@@ -34,14 +34,15 @@ class Examination:
 
 
 def examine(
-    task: Task, code: str, units: OpenUnits, wider: Units, of_model: bool
+    task: Task, code: str, units: OpenUnits, wider: Units, least: int
 ) -> Examination | InvalidHypothesis:
     """Try a proposal on opened units. `wider` adds histories, to profile a rule with a small scope.
 
-    Only for code `of_model` are the sets listed, to show what it does and to tell if it does nothing.
+    `least` is the fewest users that a model may be told of, or 0 if the code is no model's. Only a model's
+    sets are listed, to show what the code does and to tell if it does nothing.
     """
     try:
-        restrictions, raised = task.evaluator.restrict_checked(code, units)
+        restrictions, raised = task.evaluator.restrict_checked(code, units, least)
         if restrictions.in_scope.sum() < PROFILED_UNITS:
             profiled, among = task.evaluator.restrict(code, wider), wider
         else:
@@ -55,7 +56,7 @@ def examine(
     bets = batch.bets(profile.clocks)
     behaviour = _behaviour(restrictions, bets.significance)
     offered_to, examples = int(np.count_nonzero(bets.significance.own)), []
-    if of_model:
+    if least:
         catalogue = task.evaluator.catalogue
         lists = profiled.some_popular(OFFERED, None)
         offered_to = max(offered_to, int((lists[:, 0] >= 0).sum()))

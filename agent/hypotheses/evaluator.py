@@ -46,11 +46,14 @@ class Evaluator:
     def restrict(self, code: str, units: Units) -> Restrictions:
         return Restrictions.from_output(self.catalogue, self.sandbox.run(code, units.histories), units.folds)
 
-    def restrict_checked(self, code: str, units: Units) -> tuple[Restrictions, float]:
-        """For code that is met for the first time. Also gives the share of units on which it raised."""
+    def restrict_checked(self, code: str, units: Units, least: int = 1) -> tuple[Restrictions, float]:
+        """For code that is met for the first time. Also gives the share of units on which it raised.
+
+        That fewer than `least` units raised is never told.
+        """
         output = self.sandbox.run(code, units.histories, verify=True)
         raised = float((output.choice == RAISED).mean())
-        if raised > MAX_RAISED_SHARE and output.failure:
+        if raised > MAX_RAISED_SHARE and (output.choice == RAISED).sum() >= least and output.failure:
             raise InvalidHypothesis(f"raised on {raised:.0%} of users: {output.failure.summary}")
         return Restrictions.from_output(self.catalogue, output, units.folds), raised
 

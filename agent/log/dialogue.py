@@ -31,6 +31,8 @@ class Request(Record):
     answer: Literal["json", "code", "columns", "labels"] = "json"
     """The reply's form: a `hypotheses` object, the bare code of one hypothesis, or a step of `--enrich`."""
     claim_by: Literal["model", "user", "code"] = "model"
+    columns: int = 0
+    """For labels, the values that each name must get."""
     seed: int = 0
     calls_left: int = 0
     """The tool calls that will still be answered."""

@@ -125,6 +125,8 @@ class Enriching(Record):
 class Enriched(Record):
     event: Literal["enriched"] = "enriched"
     enrichment: Enrichment
+    goal_names: tuple[str, ...]
+    """As at the start, with the new columns and their values."""
 
 
 class Mined(Record):

@@ -1,6 +1,7 @@
 """A run, as its events tell it. `patterns.json`, the report and the briefing all derive from this."""
 
 import json
+from collections import Counter
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -109,6 +110,14 @@ class Run:
     def tokens(self) -> int:
         """The tokens that the model read and wrote."""
         return sum(event.reply.tokens for event in self.events if isinstance(event, Replied))
+
+    @property
+    def lost_tokens(self) -> int:
+        """Those of the `earlier` replies that were not taken over."""
+        then, now = (
+            Counter(e.reply for e in part if isinstance(e, Replied)) for part in (self.earlier, self.events)
+        )
+        return sum(reply.tokens * count for reply, count in then.items() if reply not in now)
 
     @property
     def enrichment(self) -> Enrichment | None:

@@ -1,5 +1,6 @@
 """The two steps of `--enrich` as a model meets them: it designs the columns, then fills them in."""
 
+import json
 import re
 from itertools import islice
 from typing import Any
@@ -35,29 +36,32 @@ def labels_request(columns: dict[str, str], names: list[str]) -> Request:
     system = Message(role="system", content=render("labels", columns=columns))
     listed = "\n".join(f"{number} {quote(name, MAX_NAME)}" for number, name in enumerate(names, 1))
     return Request(
-        messages=(system, Message(role="user", content=listed)), wanted=len(names), answer="labels"
+        messages=(system, Message(role="user", content=listed)),
+        wanted=len(names),
+        answer="labels",
+        columns=len(columns),
     )
 
 
 def parse_columns(text: str, taken: list[str]) -> dict[str, str]:
     """Each column's meaning, under a name that code can use and no other column has."""
     columns: dict[str, str] = {}
-    described = ((name, about) for name, about in _entries(text, "columns").items() if isinstance(about, str))
-    for name, about in islice(described, MAX_COLUMNS):
+    for name, about in islice(_entries(text, "columns").items(), MAX_COLUMNS):
+        meaning = about if isinstance(about, str) else json.dumps(about, ensure_ascii=False)
         word = identifier(re.sub(r"\W+", "_", name.lower(), flags=re.ASCII)[:40])
-        columns[unused(word, [*taken, *columns])] = one_line(encodable(about), MAX_MEANING)
+        columns[unused(word, [*taken, *columns])] = one_line(encodable(meaning), MAX_MEANING)
     return columns
 
 
-def parse_labels(text: str, count: int) -> dict[int, list[str | None]]:
-    """By each name's place in its batch."""
-    rows = _entries(text, "labels")
-    found = {place: rows.get(str(place + 1)) for place in range(count)}
-    return {place: list(map(_label, row)) for place, row in found.items() if isinstance(row, list)}
+def parse_labels(request: Request, text: str) -> dict[int, list[str | None]]:
+    """By each name's place in its batch. In a row of another width, nothing tells which value is whose."""
+    rows = {name: row if isinstance(row, list) else [row] for name, row in _entries(text, "labels").items()}
+    found = {place: rows.get(str(place + 1), []) for place in range(request.wanted)}
+    return {place: list(map(_label, row)) for place, row in found.items() if len(row) == request.columns}
 
 
 def problem_with(request: Request, text: str) -> str | None:
-    if parse_columns(text, []) if request.answer == "columns" else parse_labels(text, request.wanted):
+    if parse_columns(text, []) if request.answer == "columns" else parse_labels(request, text):
         return None
     return f'The reply holds no "{request.answer}" in the form that was asked for.'
 

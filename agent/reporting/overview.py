@@ -6,11 +6,11 @@ from agent.log.events import (
     Accuracy,
     Against,
     Answered,
+    Enriched,
     Enriching,
     Finished,
     Replied,
     Settings,
-    Started,
     Worth,
 )
 from agent.log.patterns import BASELINE, RANKER, UNPROVEN, Pattern
@@ -101,8 +101,13 @@ def against_line(against: Against, users: int) -> str:
     )
 
 
-def goal_lines(started: Started) -> list[str]:
-    return [] if started.goal_names is None else [goal_line(started.goal_names, started.settings)]
+def goal_lines(run: Run) -> list[str]:
+    started = run.started
+    names = next(
+        (e.goal_names for e in run.events if isinstance(e, Enriched)),
+        None if started.settings.enrich else started.goal_names,
+    )
+    return [goal_line(names, started.settings)] if started.settings.goal and names is not None else []
 
 
 def goal_line(names: Sequence[str], settings: Settings) -> str:

@@ -115,6 +115,14 @@ def test_an_endpoint_that_refuses_tools_works_without_them(discover, refusal):
     assert sum("tools" in received.body for received in sent) == (6 if refusal == "a crash" else 1)
 
 
+def test_a_model_that_writes_its_calls_as_text_soon_gets_no_tools(discover):
+    run, sent = discover(
+        lambda r: "<tool_call>hm</tool_call>" if "tools" in r.body else by_round(r), rounds=4
+    )
+    assert ["tools" in received.body for received in sent] == [True, False, True, False, False, False]
+    assert len(of_model(run)) == 8
+
+
 def test_a_conversation_that_outgrows_the_context_loses_its_oldest_turns(discover):
     def script(received):
         if len(received.prompt) > 15_000:
@@ -127,16 +135,15 @@ def test_a_conversation_that_outgrows_the_context_loses_its_oldest_turns(discove
 
 
 def test_no_tool_tells_of_fewer_than_ten_users(discover):
-    def scoped(test):
-        return f"def in_scope(x):\n    return {test}\n{SAME_KIND}"
-
     def about(town):
-        tests = f"x.user.town == {town!r}", f"x.user.town.startswith({town!r}) and len(x.user.town) == 8"
-        return [
-            call
-            for t in tests
-            for call in (("try_hypothesis", {"code": scoped(t)}), ("unexplained", {"scope": t}))
-        ]
+        """Scopes that pick out the users of one town, or raise on them."""
+        for test in (
+            f"x.user.town == {town!r}",
+            f"x.user.town[:] == {town!r}",
+            f"1 / (x.user.town[:] != {town!r}) < 0",
+        ):
+            yield "try_hypothesis", {"code": f"def in_scope(x):\n    return {test}\n{SAME_KIND}"}
+            yield "unexplained", {"scope": test}
 
     prying = [("try_hypothesis", {"code": "def apply(x):\n    raise ValueError(x.user.town)"})]
     prying += [
@@ -144,9 +151,10 @@ def test_no_tool_tells_of_fewer_than_ten_users(discover):
         ("unexplained", {"scope": "{}[x.last.note]"}),
         ("unexplained", {}),
     ]
-    _, sent = discover([calling(*about("hamlet12"), *about("hamlet99"), *prying), FINAL])
-    results = sent[1].results
-    assert results[:4] == [
-        result.replace("hamlet99", "hamlet12") for result in results[4:8]
-    ]  # Only one exists.
-    assert not re.findall(r"(?:cust|memo|hamlet)\d+", "".join(results[8:]))
+    towns = [f"hamlet{number}" for number in (11, 12, 13, 14, 15, 99)]  # The last does not exist.
+    _, sent = discover(
+        [calling(*(call for town in towns for call in about(town)), *prying), FINAL], tool_calls=50
+    )
+    results = [re.sub(r"hamlet\d+", "it", result) for result in sent[1].results]
+    assert results[:30] == results[30:36] * 5
+    assert not re.findall(r"(?:cust|memo|hamlet)\d+", "".join(sent[1].results[36:]))

@@ -153,7 +153,7 @@ def cutting_at(tokens):
     return lambda sent: completion(GOOD, usage={"prompt_tokens": min(len(sent.prompt) // 3, tokens)})
 
 
-@pytest.mark.parametrize("tokens", [2048, 4096, 8192])
+@pytest.mark.parametrize("tokens", [2048, 4095, 6000, 8192])
 def test_a_silent_cut_is_noticed_and_its_answer_is_not_used(serving, tokens):
     with serving(cutting_at(tokens), earlier=160) as (ask, sent):
         first, second = ask(), ask()

@@ -10,6 +10,7 @@ from agent.engine.options import RunOptions
 from agent.engine.vault import Vault
 from agent.hypotheses.grammar import Rule
 from agent.log.events import Settings
+from agent.tasks.next_items.goal import Goal
 from sandbox import RAISED, Interpreter
 
 AWKWARD = ['say "hi"', "back\\slash", "it's", '") or print("x', "é\u2028ü", None]
@@ -80,3 +81,16 @@ def test_each_term_runs_and_a_constant_one_holds_the_items_that_mining_assumes(f
             assert held.tolist() == sorted(task.evaluator.catalogue.select(term.family, *term.constant)), (
                 term.code
             )
+
+
+@pytest.mark.parametrize(
+    ("goal", "named", "not_named"),
+    [
+        ("Who buys toys, ties and watches?", ["Toys", "Tie", "Watches"], ["To", "Who", "Toy cars"]),
+        ("dresses, batteries and customer care", ["Dress", "battery"], ["Cars", "customer", ""]),
+        ("the home_and_garden range", ["Home and Garden"], ["and", "garden home"]),
+        ("\u8c01\u4e70\u7eff\u8336", ["\u7eff\u8336"], ["\u7ea2\u8336"]),
+    ],
+)
+def test_a_goal_names_values_whatever_their_case_or_number(goal, named, not_named):
+    assert [value for value in named + not_named if Goal(goal).holds(value)] == named

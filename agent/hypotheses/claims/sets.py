@@ -37,10 +37,12 @@ def set_words(node: ast.expr) -> Words:
     texts = [f"({p.text})" if " of those " in p.text and len(parts) > 1 else p.text for p in parts]
     text = texts[0]
     for before, part in pairwise(texts):
-        shared = before.startswith("with ") and part.startswith("with ")
-        text += f" and {part.removeprefix('with ') if shared else part}"
-    unseen = "but not the very items" if text.count("chosen before") > 1 else f"and {UNSEEN.text}"
-    return Words(text.replace(f" and {UNSEEN.text}", f", {unseen}"), joined(parts, "").tag)
+        if part == UNSEEN.text:
+            text += ", but not the very items" if before.endswith("chosen before") else f", and {part}"
+        else:
+            shared = before.startswith("with ") and part.startswith("with ")
+            text += f" and {part.removeprefix('with ') if shared else part}"
+    return Words(text, joined(parts, "").tag)
 
 
 def _factors(node: ast.expr) -> list[Words]:
@@ -54,9 +56,9 @@ def _factors(node: ast.expr) -> list[Words]:
             return [*_factors(left), UNSEEN]
         case ast.BinOp(left=left, op=ast.Sub(), right=right):
             out = set_words(right)
-            return [*_factors(left), Words(f"that are not among those {out.text}", f"not {out.tag}")]
+            return [*_factors(left), Words(f"that are not (items {out.text})", f"not {out.tag}")]
         case ast.BinOp(op=ast.BitOr()):
-            either = joined([set_words(side) for side in _alternatives(node)], ", or ")
+            either = joined([set_words(side) for side in _alternatives(node)], "; or ")
             return [Words(f"(either {either.text})", either.tag)]
         case ast.Subscript(ast.Dict(keys, sets), subject) if ast.unparse(subject) == "x.now.month":
             months = [month_words(key) for key in keys]

@@ -223,6 +223,7 @@ class Chat:
             raise Fault("an answer with no choices")
         self.limits = terms.taken(cut_off)
         if calls and request.calls_left and terms.has_tools and not cut_off:
+            self.limits = terms.called()
             return Reply(
                 text=text, calls=calls, passed_back=passed_back(message, REASONING_FIELDS, self._clean)
             )
@@ -235,6 +236,8 @@ class Chat:
         if calls:
             terms.withhold_tools()
             raise Unusable("the model called a tool where none was left", text)
+        if text:
+            terms.fumbled()
         raise Unusable(problem if text else f"an empty answer ({finish})", text)
 
     def _post(self, needed: dict[str, Any], terms: Terms) -> dict[str, Any]:

@@ -10,7 +10,7 @@ BYTES_PER_TOKEN = 2.5
 """Fewer than these prompts have, to be safe."""
 LIKELY_CUT, SURELY_CUT = 4, 6
 """Bytes for each token that a server says it read."""
-CUT_SLACK = 8
+CUT_SLACK = 4
 
 _STATED = re.compile(r"(?:n_ctx|max_model_len|context.?(?:length|size|window))\D{0,12}(\d{4,8})\b")
 
@@ -31,11 +31,10 @@ def context_if_cut(sent_bytes: int, usage: Any) -> int | None:
     # Some servers leave cached tokens out of the count, and some give a count that means nothing.
     if not isinstance(read, int) or read <= MIN_CONTEXT // 2 or usage.get("cache_read_input_tokens"):
         return None
-    context = max(1 << (read - CUT_SLACK - 1).bit_length(), MIN_CONTEXT)
-    is_full = abs(context - read) <= CUT_SLACK
-    if sent_bytes > read * (LIKELY_CUT if is_full else SURELY_CUT) and sent_bytes > LIKELY_CUT * MIN_CONTEXT:
-        return context if prompt_room(context) < sent_bytes else context // 2
-    return None
+    is_round = any(abs(read - round(read / step) * step) <= CUT_SLACK for step in (1000, 1024))
+    if sent_bytes <= max(read * (LIKELY_CUT if is_round else SURELY_CUT), MIN_CONTEXT * LIKELY_CUT):
+        return None
+    return max(read, MIN_CONTEXT)
 
 
 def loaded_context(running: list[Any], model: str) -> int | None:

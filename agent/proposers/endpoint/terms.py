@@ -26,6 +26,7 @@ TOOLS_BYTES = len(json.dumps(SCHEMAS))
 LEAST_ROOM_FOR_TOOLS = 14_000
 """Bytes. In less, the tools' results would crowd out the briefing."""
 CALLS_TOKENS = 4000
+MAX_FUMBLES = 2
 
 
 def needed_tokens(request: Request) -> int:
@@ -46,6 +47,8 @@ class Limits:
     """Reply tokens at which an answer was cut off."""
     too_many: float = math.inf
     """Reply tokens that were refused."""
+    fumbles: int = 0
+    """Answers of no use that were given with tools on offer, since a tool was last called."""
     accepted: frozenset[str] = field(default_factory=frozenset)
     refused: frozenset[str] = field(default_factory=frozenset)
 
@@ -74,6 +77,7 @@ class Terms:
     @property
     def has_tools(self) -> bool:
         left_out = self.limits.refused | self._suspects | self._withheld
+        left_out |= TOOL_FIELDS if self.limits.fumbles >= MAX_FUMBLES else set()
         return (
             "tools" in self._optional
             and "tools" not in left_out
@@ -119,6 +123,15 @@ class Terms:
 
     def reseed(self) -> None:
         self.seed = (self.seed + 1) % SEEDS
+
+    def called(self) -> Limits:
+        self.limits = replace(self.limits, fumbles=0)
+        return self.limits
+
+    def fumbled(self) -> None:
+        """Some models write their calls as text, and some need JSON mode, which tools rule out."""
+        self.limits = replace(self.limits, fumbles=self.limits.fumbles + self.has_tools)
+        self.withhold_tools()
 
     def withhold_tools(self) -> None:
         self._withheld = TOOL_FIELDS

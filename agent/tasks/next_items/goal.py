@@ -1,7 +1,8 @@
 """Finds the columns and values that `--goal` names, so that it steers the leads with no model."""
 
 import calendar
-from collections.abc import Iterable, Iterator
+import re
+from collections.abc import Iterator
 from typing import Any
 
 from agent.data.arrays import Column
@@ -16,14 +17,17 @@ from agent.tasks.next_items.grammar import MAX_LITERAL, value_conditions, value_
 MAX_VALUES = 40
 """Of one column."""
 COMMON_WORDS = """a about after again all also an and any are as at be because been before best better
-    between both bought but buy buyer buying by can choice choose chose client come could customer did do
-    does drive each explain find first for from get go good had has have help how i id if in increase into
-    is it item know last learn less like look love m make may me more most my need new next no not of off on
-    one only or other our out over pattern people pick predict product purchase s see sell set shopper
-    should show so some t take tell than that the their them then there these they thing this those to
-    understand up us user very want was watch way we were what when where whether which who why will with
-    would yes you your"""
+    between both bought but buy buyer buyers buying buys by can choice choices choose chose client clients
+    come could customer customers did do does drive each explain find first for from get go good had has
+    have help how i id if in increase into is it item items know last learn less like look love m make may
+    me more most my need new next no not of off on one only or other our out over pattern patterns people
+    pick predict product products purchase purchases s see sell set shopper shoppers should show so some t
+    take tell than that the their them then there these they thing things this those to understand up us
+    user users very want was watch way we were what when where whether which who why will with would yes you
+    your"""
 """Words that a goal has whatever it is about. Alone, none names a value or a part of a column's name."""
+UNSPACED = re.compile("[\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff]")
+"""Scripts that put no space between words."""
 CLOCKS = {
     "month": "month season seasonal",
     "weekday": "weekend weekday",
@@ -57,9 +61,9 @@ def steered(grammar: Grammar, goal: str | None, profile: Profile, population: Po
             named[name] = [c for c in grammar.conditions if c.column == name]
             named[name] += [t for t in grammar.terms if t.family == name or f"x.user.{name})" in t.code]
         if summary.table == "item" and name == name_column(population):
-            taken = {stem for text in named for stem in _stems(words_of(text))}
+            taken = Goal(" ".join(named))
             words = sorted({word for value in shown for word in words_of(value)})
-            for word in [w for w in words if said.holds(w) and _stems([w])[0] not in taken][:MAX_VALUES]:
+            for word in [w for w in words if said.holds(w) and not taken.holds(w)][:MAX_VALUES]:
                 named[f"“{word}” in {name}"] = [word_term(name, word)]
     named |= dict(_clock_parts(said, grammar))
     parts = [part for found in named.values() for part in found]
@@ -73,27 +77,35 @@ def steered(grammar: Grammar, goal: str | None, profile: Profile, population: Po
 
 class Goal:
     def __init__(self, text: str) -> None:
-        self._stems = _stems(words_of(text))
-        self._text, self._common = f" {' '.join(self._stems)} ", set(_stems(COMMON_WORDS.split()))
+        self._text, self._words = text.lower(), _words(text)
+        self._common = set(COMMON_WORDS.split())
 
     def holds(self, text: str, however_common: bool = False) -> bool:
         """Whether the goal has these words in a row, whatever their case or number."""
-        stems = _stems(words_of(text))
-        telling = however_common or any(s not in self._common and not s.isdigit() for s in stems)
-        return bool(stems) and telling and f" {' '.join(stems)} " in self._text
+        if UNSPACED.search(text):
+            return text.lower() in self._text
+        words = _words(text)
+        if not words or not (however_common or any(w not in self._common and not w.isdigit() for w in words)):
+            return False
+        runs = (self._words[start : start + len(words)] for start in range(len(self._words) - len(words) + 1))
+        return any(all(map(_is_same_word, words, run)) for run in runs)
 
     def names_column(self, name: str) -> bool:
         """As "prices" names `UnitPrice`."""
         return self.holds(name) or any(len(part) > 2 and self.holds(part) for part in name_parts(name))
 
 
-def _stems(words: Iterable[str]) -> list[str]:
-    """Equal for an English word and its plural."""
-    parts = [part for word in words for part in word.split("_") if part]
-    return [
-        p.rstrip("s").removesuffix("e").removesuffix("y").removesuffix("i") if len(p) > 3 else p
-        for p in parts
-    ]
+def _words(text: str) -> list[str]:
+    return words_of(text.replace("_", " "))
+
+
+def _is_same_word(first: str, second: str) -> bool:
+    """Or one is the other's English plural."""
+    short, long = sorted((first, second), key=len)
+    if long[:1] != short[:1] or len(short) < 3:
+        return short == long
+    ending = "es" if short.endswith(("s", "x", "z", "ch", "sh", "o")) else "s"
+    return long in (short, f"{short}s", short + ending, short.removesuffix("y") + "ies")
 
 
 def _shown_values(column: Column, summary: ColumnSummary, population: Population) -> list[Any]:
