@@ -161,6 +161,12 @@ def test_a_silent_cut_is_noticed_and_its_answer_is_not_used(serving, tokens):
     assert [len(received.prompt) / 3 < tokens for received in sent] == [False, True, True]
 
 
+def test_a_slight_cut_is_noticed_at_a_usual_size(serving):
+    with serving(cutting_at(8192), earlier=80) as (ask, sent):
+        ask()
+    assert [len(received.prompt) / 3 / 8192 // 1 for received in sent] == [1, 0]
+
+
 def test_ollama_is_never_sent_more_than_it_holds(full):
     with (
         ScriptedEndpoint(cutting_at(4096)) as endpoint,

@@ -1,5 +1,6 @@
 """How much a server can hold: what it says when asked, what its refusals say, and what its counts betray."""
 
+import math
 import re
 from typing import Any
 
@@ -7,7 +8,7 @@ DEFAULT_CONTEXT, MIN_CONTEXT = 64_000, 2048
 OLLAMA_CONTEXT, OLLAMA_PORT = 4096, 11434
 """Ollama's smallest default, and where it listens."""
 BYTES_PER_TOKEN = 2.5
-"""Fewer than these prompts have, to be safe."""
+"""About what these prompts have. The room that is kept for a reply takes up the error."""
 LIKELY_CUT, SURELY_CUT = 4, 6
 """Bytes for each token that a server says it read."""
 CUT_SLACK = 4
@@ -32,7 +33,9 @@ def context_if_cut(sent_bytes: int, usage: Any) -> int | None:
     if not isinstance(read, int) or read <= MIN_CONTEXT // 2 or usage.get("cache_read_input_tokens"):
         return None
     is_round = any(abs(read - round(read / step) * step) <= CUT_SLACK for step in (1000, 1024))
-    if sent_bytes <= max(read * (LIKELY_CUT if is_round else SURELY_CUT), MIN_CONTEXT * LIKELY_CUT):
+    is_usual = abs(read - 2 ** round(math.log2(read))) <= CUT_SLACK
+    most = BYTES_PER_TOKEN if is_usual else LIKELY_CUT if is_round else SURELY_CUT
+    if sent_bytes <= max(read * most, MIN_CONTEXT * LIKELY_CUT):
         return None
     return max(read, MIN_CONTEXT)
 
