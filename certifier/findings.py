@@ -17,6 +17,8 @@ from certifier.wealth import Wealth
 MAX_SCALE = 20.0
 SCALED_DOWN = 0.05
 """The share of choices whose bet may be scaled down, so that the others can be scaled up."""
+NEGLIGIBLE = 0.25
+"""Adjusted bets with less than this share of the greatest risk have no say in the scale."""
 STEPS = 32
 """Targets and variances are brought up to date so many times."""
 
@@ -54,7 +56,12 @@ class Finding:
 
 
 def surplus(
-    weights: ArrayLike, inside: ArrayLike, choices: int = 1, min_lift: float = 1.1, scale: float = 1.0
+    weights: ArrayLike,
+    inside: ArrayLike,
+    choices: int = 1,
+    min_lift: float = 1.1,
+    scale: float = 1.0,
+    explained: ArrayLike | None = None,
 ) -> Surplus:
     """How much more often units chose from a rule's sets than a reference, with `min_lift` added, expects.
 
@@ -66,6 +73,8 @@ def surplus(
         min_lift: The weight that the rule must exceed.
         scale: Enlarges the bets, which helps where sets are small. Fix it beforehand, such as from the
             `best_scale` of other units.
+        explained: For each item, how much of `inside` the reference's own terms account for. The bet is then
+            on the rest alone, which matters where sets hold much of the weight. Fix its recipe beforehand.
 
     Returns:
         The bets, for `certify_findings`.
@@ -93,11 +102,27 @@ def surplus(
     share = (own * hit + drawn_inside) / field
     held = min_lift * share / (1 + (min_lift - 1) * share)
     # The scale depends on the candidates as a set, not on which was chosen, so the bet stays fair.
-    gain = (counts * (hit - held) / np.maximum(held, 1 / scale)).sum(axis=1)
-    usual = held[(own > 0) & (held > 0)]
+    surprise, at_risk = hit - held, held
+    if explained is not None:
+        surprise, at_risk = _adjusted(
+            weights * np.where(inside, min_lift, 1), inside - np.asarray(explained), choices
+        )
+    gain = (counts * surprise / np.maximum(at_risk, 1 / scale)).sum(axis=1)
+    usual = at_risk[(own > 0) & (at_risk > (0 if explained is None else at_risk.max() * NEGLIGIBLE))]
     best = min(1 / float(np.quantile(usual, 1 - SCALED_DOWN)), MAX_SCALE) if len(usual) else 1.0
     observed, expected = ((counts * part / field).sum(axis=1) for part in (hit * drawn, drawn_inside))
     return Surplus(np.maximum(gain, -1), observed, expected, round(best, 2))
+
+
+def _adjusted(weights: Floats, signal: Floats, choices: int) -> tuple[Floats, Floats]:
+    """For each choice: its signal less the candidates' mean, and how far under that mean any of them lies."""
+    own, draws = weights[:, :choices], weights[:, choices:]
+    total = own * signal[:, :choices] + (draws * signal[:, choices:]).sum(axis=1, keepdims=True)
+    mean = total / np.maximum(own + draws.sum(axis=1, keepdims=True), 1e-300)
+    least = np.minimum(
+        signal[:, :choices], np.where(draws > 0, signal[:, choices:], np.inf).min(axis=1, keepdims=True)
+    )
+    return signal[:, :choices] - mean, mean - least
 
 
 def certify_findings(

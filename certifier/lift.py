@@ -33,6 +33,12 @@ class Lift:
         sums = (float(terms.sum()) for terms in (own, others, own * own, own * others, others * others))
         return cls(len(own), int(np.count_nonzero(own)), *sums, weights)  # type: ignore[call-arg]
 
+    @classmethod
+    def of_fit(cls, log_lift: float, error: float) -> "Lift":
+        """One that was fitted elsewhere, with this standard error of its logarithm."""
+        count = error**-2
+        return cls(1, 1, count, count / math.exp(log_lift), own_squares=count, weights=0.0)
+
     def __add__(self, other: "Lift") -> "Lift":
         return Lift(*(a + b for a, b in zip(astuple(self), astuple(other), strict=True)))
 

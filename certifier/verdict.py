@@ -34,6 +34,11 @@ def claim_for(diversity: float | None) -> Claim:
     return "glocal" if diversity is not None and diversity <= CONSTANT_DIVERSITY else "unit-specific"
 
 
+def least_lift(min_lift: float, base_rate: float) -> float:
+    """The lift of a rate whose odds grow by `min_lift`. A rate near 1 cannot grow by much."""
+    return min_lift / (1 + (min_lift - 1) * base_rate)
+
+
 class Aim(NamedTuple):
     """The log-wealth to reach, within this batch of `units` and the `units_left` after it."""
 
@@ -116,6 +121,8 @@ class Trial:
     """Set with any verdict but `undecided`."""
     units_met: int = 0
     stopped: bool = False
+    base_rate: float = 0
+    """How common its outcome is, where `min_lift` is meant of the odds."""
 
     def plan(self, sample: BatchBets, units: int, units_left: int, floors: tuple[float, float]) -> None:
         """Learn from the bets on a sample of opened `units`, before any that counts."""
@@ -159,6 +166,7 @@ class Trial:
 
     def take(self, bets: BatchBets, min_lift: float, aim: Aim | None = None) -> None:
         """Refine the lifts. While undecided, bet, and settle if a required lift is surely too small."""
+        min_lift = least_lift(min_lift, self.base_rate)
         if bets.clock and not self.clock:
             self.clock = Test(floor=self.significance.floor)
         self._update(lambda test, n: test.refined(bets[n] or bets.significance))
@@ -176,7 +184,7 @@ class Trial:
     def log_evidence(self, min_lift: float) -> float:
         if not (self.certified or self.verdict == "undecided"):
             return -math.inf
-        return min(test.log_evidence(min_lift) for test in self.required)
+        return min(test.log_evidence(least_lift(min_lift, self.base_rate)) for test in self.required)
 
     def _update(self, change: Callable[[Test, int], Test]) -> None:
         """`change` gets each test, with its place in `BatchBets`."""
@@ -202,6 +210,7 @@ class Trial:
         return None
 
     def why(self, min_lift: float, log_target: float) -> Reason:
+        min_lift = least_lift(min_lift, self.base_rate)
         lift, personal = self.significance.lift, self.claim != "glocal"
         among_all, in_scope, in_time = (
             test.log_evidence(min_lift) >= log_target

@@ -6,12 +6,15 @@ from binascii import b2a_base64
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any, Protocol
+from typing import Any, Literal, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
 Ints = NDArray[np.integer[Any]]
+
+TaskKind = Literal["items", "table", "events"]
+"""What the catalogue holds: items, or the values of an outcome of a table's rows or of users with events."""
 
 DATETIME_RANGE = np.array([datetime.min, datetime.max], "M8[us]").astype(np.int64)
 
@@ -54,14 +57,15 @@ class Schema:
     item: dict[str, str]
     event: dict[str, str]
     user: dict[str, str]
+    task: TaskKind
 
     @classmethod
-    def of(cls, item_columns: Mapping[str, Column], histories: Histories) -> "Schema":
+    def of(cls, item_columns: Mapping[str, Column], histories: Histories, task: TaskKind) -> "Schema":
         item, event, user = (
             {name: column.kind for name, column in table.items()}
             for table in (item_columns, histories.event_columns, histories.user_columns)
         )
-        return cls(item, item | event | {"item": "text"}, user)
+        return cls(item, item | event | {"item": "text"} if task == "items" else event, user, task)
 
     def can_send(self, name: str) -> bool:
         return name in self.event or name in self.user or name in ("history", "time", "of")
@@ -98,10 +102,10 @@ def pack(
     header = {"code": code, "whole": whole, "longest": longest, "arrays": list(arrays), "sent": sent}
     lines = [json.dumps(header | vars(schema)), narrowed(offsets), *arrays.values()]
     for name in filter(needs.__contains__, schema.event):
-        if name == "item":
-            lines += compacted(item_ids, item + 1)
-        elif column := histories.event_columns.get(name):
+        if column := histories.event_columns.get(name):
             lines += compacted(column.values, column.codes[events])
+        elif name == "item":
+            lines += compacted(item_ids, item + 1)
         else:
             lines += compacted(item_columns[name].values, item_columns[name].codes[item])
     for name in filter(needs.__contains__, schema.user):

@@ -19,7 +19,7 @@ from sandbox.limits import memory_limit
 from sandbox.reasons import FIXED
 
 GUEST = Path(__file__).parent / "guest"
-GUEST_MODULES = ("rules", "units", "itemsets", "session")
+GUEST_MODULES = ("rules", "units", "itemsets", "outcomes", "texts", "session")
 COMPILE_GUEST = """
 import __future__, binascii, json, marshal
 lazy = __future__.annotations.compiler_flag

@@ -21,11 +21,13 @@ FIXED = {
     "shapes": f"the item sets differ too much in form (over {MAX_TOTAL_STEPS:,} steps in all); pass a "
     "collection of values to one items.where or items.of, or use only the latest events",
     "members": f"the item sets name too many values (over {MAX_MEMBERS:,} in one batch of users)",
+    "classes": "the outcome is a class, not a number; name it with outcomes.of(...)",
     "malformed": "the code interfered with the sandbox's reply",
 }
 ATTRIBUTES = {
     "x": ["history", "last", "basket", "user", "now", "top"],
     "items": ["all", "none", "of", "where", "between", "matching", "like", "chosen_with", "chosen_after"],
+    "outcomes": ["of", "above", "below", "at_least", "at_most", "between", "all", "none"],
     "set": ["top"],
 }
 RETURNED = ("NoneType", "bool", "int", "float", "str", "list", "tuple", "set", "dict", "generator", "Event")
@@ -40,7 +42,9 @@ def explain(stop: dict[str, Any], code: str, schema: Schema, started: bool) -> s
         "event column": [*schema.event, "time"],
         "column to count": schema.event,
         "user column": schema.user,
+        "column": schema.user,
     }
+    sets = "items" if schema.task == "items" else "outcomes"
     if cause == "syntax" and not started:
         reason = f"syntax error: {name}"
     elif cause == "start":
@@ -48,10 +52,10 @@ def explain(stop: dict[str, Any], code: str, schema: Schema, started: bool) -> s
     elif cause == "import":
         package = name.partition(".")[0]
         shown = f"'{package}'" if written_in(code, package) else "that module"
-        reason = f"cannot import {shown}; `items` is predefined, and the modules are {', '.join(MODULES)}"
+        reason = f"cannot import {shown}; `{sets}` is predefined, and the modules are {', '.join(MODULES)}"
     elif cause == "return":
         found = f", not {name}" if name in RETURNED else ""
-        reason = f"apply must return an item set, such as items.of(...) or items.none(){found}"
+        reason = f"apply must return a set of {sets}, such as {sets}.of(...) or {sets}.none(){found}"
     elif cause in ("between", "matching"):
         needed = "a numeric" if cause == "between" else "a text"
         reason = f"items.{cause} needs {needed} column, which{shown or ' the given one'} is not"
@@ -59,7 +63,8 @@ def explain(stop: dict[str, Any], code: str, schema: Schema, started: bool) -> s
         reason = f"unknown {cause}{shown}{hint(name if shown else '', list(columns[cause]))}"
     elif cause in ATTRIBUTES:
         owner = "an item set" if cause == "set" else cause
-        reason = f"unknown attribute{shown} of {owner}{hint(name if shown else '', ATTRIBUTES[cause])}"
+        known = ATTRIBUTES[cause] + list(schema.user) * (cause == "x" and schema.task == "events")
+        reason = f"unknown attribute{shown} of {owner}{hint(name if shown else '', known)}"
     else:
         reason = FIXED[cause]
     line = checked_line(stop.get("line"), code)

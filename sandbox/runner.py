@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from sandbox.errors import InvalidHypothesis
-from sandbox.inputs import Column, Histories, Ints, Schema, likely_needs, pack
+from sandbox.inputs import Column, Histories, Ints, Schema, TaskKind, likely_needs, pack
 from sandbox.interpreter import Interpreter
 from sandbox.output import Output
 from sandbox.reasons import FIXED, explain
@@ -41,14 +41,18 @@ class Sandbox:
     """Runs hypotheses about one catalogue. Threads may share it, and it can be pickled."""
 
     def __init__(
-        self, interpreter: Interpreter, item_ids: Sequence[str], item_columns: Mapping[str, Column]
+        self,
+        interpreter: Interpreter,
+        item_ids: Sequence[str],
+        item_columns: Mapping[str, Column],
+        task: TaskKind = "items",
     ) -> None:
-        self.interpreter = interpreter
+        self.interpreter, self._task = interpreter, task
         self._item_ids = [None, *item_ids]
         self._item_columns = item_columns
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Sandbox, (self.interpreter, self._item_ids[1:], self._item_columns)
+        return Sandbox, (self.interpreter, self._item_ids[1:], self._item_columns, self._task)
 
     @cached_property
     def _item_index(self) -> dict[Any, int]:
@@ -67,7 +71,7 @@ class Sandbox:
         return output
 
     def _run_with_needs(self, code: str, histories: Histories, needs: set[str]) -> Output:
-        schema = Schema.of(self._item_columns, histories)
+        schema = Schema.of(self._item_columns, histories, self._task)
         while True:
             try:
                 return self._attempt(code, histories, needs, schema)

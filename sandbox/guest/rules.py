@@ -8,6 +8,9 @@ MAX_TOTAL_STEPS = 20_000
 MAX_MEMBERS = 8_000_000
 MAX_NEIGHBOURS = 1_000
 
+VALUE = "value"
+"""The one column of a catalogue that holds an outcome's values."""
+
 MODULES = """bisect calendar collections copy dataclasses datetime difflib functools heapq itertools json math
     operator re statistics string typing unicodedata""".split()  # noqa: SIM905
 
@@ -37,6 +40,8 @@ MISUSE = {
     "values": "items.where takes COLUMN=value, where the value is text, a number, or a collection of them",
     "ends": "the ends of items.between must be numbers or None",
     "words": "items.matching takes text, or a collection of texts",
+    "outcome": "outcomes.of takes text or numbers, or a collection of them",
+    "bound": "the bounds of a set of outcomes must be numbers or None",
     "count": "k must be a whole number, 0 or more",
     "neighbours": f"k must be at most {MAX_NEIGHBOURS} in like, chosen_with and chosen_after",
 }

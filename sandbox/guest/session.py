@@ -14,8 +14,9 @@ from collections.abc import Callable
 from types import CodeType, ModuleType
 from typing import Any
 
-from . import itemsets, units
+from . import itemsets, texts, units
 from .itemsets import Items, ItemSet, Shape, flat
+from .outcomes import Outcomes
 from .rules import MAX_MEMBERS, MAX_TOTAL_STEPS, MODULES, OPERATIONS, OUT_OF_SCOPE, RAISED, Stop
 
 # Not encodable as a path, or the compiler would try to open it to quote a syntax error, and trap.
@@ -24,7 +25,9 @@ OWNERS = {
     units.Event: "event column",
     units.User: "user column",
     units.Unit: "x",
+    units.Row: "column",
     Items: "items",
+    Outcomes: "outcomes",
     ItemSet: "set",
 }
 
@@ -35,6 +38,7 @@ choice = array("i")
 failure: list[Any] | None = None
 members = total_steps = 0
 code: CodeType
+predefined: dict[str, Any] = {}
 
 
 def allowed_import(name: str, scope: Any = None, local: Any = None, names: Any = (), level: int = 0) -> Any:
@@ -94,6 +98,7 @@ def load(data: str) -> None:
     next_line = iter(data.split("\n")).__next__
     header = json.loads(next_line())
     itemsets.kinds.update(header["item"])
+    predefined.update({"items": Items()} if header["task"] == "items" else {"outcomes": Outcomes()})
     units.load(header, next_line)
     try:
         code = compile(header["code"], FILE, "exec")
@@ -106,7 +111,7 @@ def load(data: str) -> None:
 @guarded
 def begin(_: str) -> list[Any] | None:
     replaced = {"__import__": allowed_import, "open": no_files, "input": no_files}
-    vars(hypothesis).update(items=Items(), __builtins__=vars(builtins) | replaced)
+    vars(hypothesis).update(predefined, __builtins__=vars(builtins) | texts.HELPERS | replaced)
     sys.modules[hypothesis.__name__] = hypothesis  # `dataclasses` looks a class's module up.
     try:
         exec(code, vars(hypothesis))

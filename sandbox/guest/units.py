@@ -30,6 +30,12 @@ class User:
     __slots__ = ()
 
 
+class Row:
+    """The `x` of a table. It has the table's columns, and no history."""
+
+    __slots__ = ()
+
+
 LAST, USER = Event(-1), User()
 events: tuple[Event, ...] = ()
 offsets: Sequence[int] = ()
@@ -38,7 +44,7 @@ kinds: dict[str, str] = {}
 columns: dict[str, tuple[list[Any], Sequence[int]]] = {}
 cells: list[tuple[list[Any], list[Any], Sequence[int]]] = []
 """For each event column that was sent: the current unit's values, the dictionary and all the codes."""
-whole_histories = False
+whole_histories = is_table = False
 unit = start = end = 0
 history: tuple[Event, ...] | None = None
 now: datetime | None = None
@@ -61,8 +67,8 @@ def user_cell(values: list[Any], codes: Sequence[int]) -> property:
 
 
 def load(header: dict[str, Any], next_line: Callable[[], str]) -> None:
-    global events, offsets, whole_histories
-    whole_histories = header["whole"]
+    global events, offsets, whole_histories, is_table
+    whole_histories, is_table = header["whole"], header["task"] == "table"
     events = (*map(Event, range(-header["longest"], -1)), LAST)
     offsets = unpack(next_line())
     arrays.update({name: unpack(next_line()) for name in header["arrays"]})
@@ -82,6 +88,10 @@ def load(header: dict[str, Any], next_line: Callable[[], str]) -> None:
                 columns[name] = values, codes
                 cells.append((current, values, codes))
                 setattr(Event, name, property(current.__getitem__))
+    if header["task"] != "items":  # `x.plan` is short for `x.user.plan`.
+        for name in header["user"]:
+            if not hasattr(unit_class := Row if is_table else Unit, name):
+                setattr(unit_class, name, vars(User)[name])
     Event.time = property(time_of) if "time" in arrays else unsent("time")  # type: ignore[attr-defined]
 
 
@@ -90,13 +100,13 @@ def time_of(event: int) -> datetime:
     return datetime(arrays["time"][position : position + 10])  # type: ignore[call-arg, arg-type]
 
 
-def enter(number: int) -> "Unit":
+def enter(number: int) -> "Unit | Row":
     global unit, start, end, history, now
     unit, start, end = number, offsets[number], offsets[number + 1]
     history = now = None
     for current, values, codes in cells:
         current[-1] = values[codes[end - 1]]
-    return Unit()
+    return Row() if is_table else Unit()
 
 
 def decoded(first: int) -> tuple[Event, ...]:

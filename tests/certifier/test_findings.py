@@ -63,3 +63,15 @@ def test_padding_and_units_with_no_choice_count_for_nothing():
 def test_mistakes_are_named(arguments, message):
     with pytest.raises(ValueError, match=message):
         surplus(*arguments)
+
+
+def test_a_bet_on_the_unexplained_part_is_fair_whatever_is_called_explained():
+    rng, units = np.random.default_rng(3), 200_000
+    chances, inside = rng.dirichlet([1, 1, 1], units), rng.random((units, 3)) < 0.5
+    chosen = np.argmax(chances * 1.5**inside / rng.exponential(size=(units, 3)), axis=1)
+    order = (chosen[:, None] + np.arange(3)) % 3
+    chances, inside, explained = (
+        np.take_along_axis(part, order, 1) for part in (chances, inside, rng.normal(size=(units, 3)))
+    )
+    gain = surplus(chances, inside, 1, 1.5, 5, explained).gain
+    assert gain.min() >= -1 and abs(gain.mean()) < 3 * gain.std() / np.sqrt(units)
