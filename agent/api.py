@@ -34,6 +34,7 @@ def run(
     items: Any = None,
     users: Any = None,
     *,
+    table: Any = None,
     hypotheses: Iterable[str | Path] | Mapping[str, str] | None = None,
     out: str | Path | None = None,
     **options: Unpack[RunKeywords],
@@ -47,6 +48,10 @@ def run(
             pandas or Polars frame, or an Arrow table. By default, a simulated shop with planted rules.
         items: One row for each item, with its attributes, in any of those forms.
         users: One row for each user, likewise.
+        table: In place of events: one row for each unit, in any of those forms. It needs `outcome`.
+        outcome: A table's column. For events: `churn:90d`, `spend:90d`, or an SQL aggregate with such
+            a window. By default, the run is about the items that users choose next.
+        group_col: A table's column that tells which rows belong to one unit.
         hypotheses: Paths of `.py` files, or source code by name. They take one round and no model.
         out: The run's folder. By default, `runs/<id>`.
         proposer: `embedded` (the default), `endpoint`, or `search`, which uses no model.
@@ -67,7 +72,7 @@ def run(
         against: Your own ranker's `user_id, item_id, score`, in any form that `events` can have.
         seed: The seed of every random choice (0).
         user_col, item_col, time_col: The events' key columns, by name or position. By default, found.
-        event_header, item_header, user_header: Names, with commas between, for a file with no header.
+        event_header, item_header, user_header, row_header: For a file with no header, as in `a,b,c`.
         holdout: `last:N` (the default is `last:5`), `basket`, `after:DATE`, `random` or `random:N`.
         target: Which held-out items count: `all`, `new` or `repeat`.
         min_gap: The least time between a history and its holdout, such as `12h`, or `0` to cut inside
@@ -88,7 +93,7 @@ def run(
     Raises:
         UserError: For anything that you can put right. The message names the cause and the remedy.
     """
-    asked, folder = RunOptions.of(events, items, users, hypotheses, **options), new_folder(out)
+    asked, folder = RunOptions.of(events, items, users, hypotheses, table=table, **options), new_folder(out)
     with closing(_proposer(asked.settings, asked.resources.base_url, asked)) as proposer:
         finished = runner.start(folder, asked, proposer, Progress(asked.resources.quiet))
     return _reported(finished, asked.resources)
@@ -96,13 +101,19 @@ def run(
 
 @spelt_out
 def resume_run(
-    path: str | Path, events: Any = None, items: Any = None, users: Any = None, **options: Unpack[RunKeywords]
+    path: str | Path,
+    events: Any = None,
+    items: Any = None,
+    users: Any = None,
+    *,
+    table: Any = None,
+    **options: Unpack[RunKeywords],
 ) -> Run:
     """Finish a run that was stopped. One from an older release goes on under today's method.
 
     Args:
         path: The run's folder.
-        events, items, users: The data, only if it has moved or was in data frames.
+        events, items, users, table: The data, only if it has moved or was in data frames.
         **options: As for `run`. The settings and data options must be the run's, but for `model` until a
             usable answer comes. Limits on tokens and time, `context`,
             `base_url`, `workers` and `cluster` may change.
@@ -122,7 +133,7 @@ def resume_run(
         if options.get("model") and started.settings.has_model and unanswered and not ended:
             settings = started.settings.model_copy(update={"model": str(options["model"])})
             started = started.model_copy(update={"settings": settings})
-        asked = RunOptions.logged(started, Sources(events, items, users), options)
+        asked = RunOptions.logged(started, Sources(events, items, users, table), options)
         resources = asked.resources
         if logged.finished and started.method != method.VERSION:
             return _reported(logged, resources)
@@ -136,13 +147,19 @@ def resume_run(
 
 @spelt_out
 def replay_run(
-    path: str | Path, events: Any = None, items: Any = None, users: Any = None, **options: Unpack[RunKeywords]
+    path: str | Path,
+    events: Any = None,
+    items: Any = None,
+    users: Any = None,
+    *,
+    table: Any = None,
+    **options: Unpack[RunKeywords],
 ) -> Run:
     """Recompute a run from its log and its data, with no model.
 
     Args:
         path: The run's folder.
-        events, items, users: The data, only if it has moved or was in data frames.
+        events, items, users, table: The data, only if it has moved or was in data frames.
         **options: As for `run`. Only `workers` and `cluster` may differ from the run's.
 
     Returns:
@@ -159,7 +176,7 @@ def replay_run(
             f"the run used method {started.method}, and this release has method {method.VERSION}. "
             f"Replay it with nxn-discover {started.provenance.versions.get('nxn-discover', 'of its day')}."
         )
-    asked = RunOptions.logged(started, Sources(events, items, users), options)
+    asked = RunOptions.logged(started, Sources(events, items, users, table), options)
     try:
         runner.follow(logged, asked, None, Progress(quiet=True))
     except EndOfLog:
@@ -182,6 +199,7 @@ def apply_run(
     items: Any = None,
     users: Any = None,
     *,
+    table: Any = None,
     at: str | date | None = None,
     workers: int | None = None,
     quiet: bool = False,
@@ -192,13 +210,14 @@ def apply_run(
     Args:
         run: A run, or its folder.
         events, items, users: Newer data. Any that is left out is the run's, and `""` means none.
-        at: The date to rank for, from the events before it. By default, the log's end.
+        table: For a run on a table, the rows to predict. By default, its own.
+        at: The date to rank or predict for, from the events before it. By default, the log's end.
         workers: Threads (one for each core).
         quiet: Show no notes.
         **options: How the data is read, as for `run`. Any that is left out is the run's; `""` clears one.
 
     Returns:
-        An object whose methods give recommendations, scores, features, members, traces and hypothesis files.
+        An object whose methods give recommendations or predictions, and the exports.
 
     Raises:
         UserError: If the run is unfinished, or its `where` might drop the newer events.
@@ -215,7 +234,7 @@ def apply_run(
         )
     resources = validated(Resources, {"workers": workers, "quiet": quiet})
     data = validated(DataOptions, given, run.started.data_options)
-    return Applied(run, Sources(events, items, users), data, resources, at)
+    return Applied(run, Sources(events, items, users, table), data, resources, at)
 
 
 def _proposer(settings: Settings, url: str | None, asked: RunOptions) -> Proposer:

@@ -20,9 +20,9 @@ def add_flags(parser: ArgumentParser) -> None:
 
 def execute(flags: dict[str, Any]) -> None:
     as_json, files = flags.pop("json", False), flags.pop("files")
-    if "events" in flags:  # --events takes every word after it, the hypotheses too.
-        files += [path for path in flags["events"] if path.endswith(".py")]
-        flags["events"] = [path for path in flags["events"] if path not in files] or None
+    for data in {"events", "table"} & set(flags):  # Each takes every word after it, the hypotheses too.
+        files += [path for path in flags[data] if path.endswith(".py")]
+        flags[data] = [path for path in flags[data] if path not in files] or None
     if flags.pop("method", None) == "paper":
         from agent.cli.summary import verdict_lines
         from agent.engine.paper import certify_by_paper

@@ -51,7 +51,7 @@ def run_loop(dataset, proposer, /, *, findings=False, **options):
     with tempfile.TemporaryDirectory() as folder, ExitStack() as stack:
         stack.enter_context(patch.object(RunOptions, "load", lambda _: dataset))
         if not findings:
-            stack.enter_context(patch("agent.engine.loop.Analyst", NoFindings))
+            stack.enter_context(patch("agent.engine.loop.analyst_for", NoFindings))
         return runner.start(Path(folder) / "run", options, proposer, Progress(quiet=True))
 
 

@@ -21,7 +21,7 @@ def test_every_option_is_a_typed_and_documented_keyword():
         *Resources.model_fields,
     }
     parameters = inspect.signature(agent.run).parameters
-    assert set(parameters) == options | {"events", "items", "users", "hypotheses", "against", "out"}
+    assert set(parameters) == options | {"events", "items", "users", "table", "hypotheses", "against", "out"}
     assert parameters["rounds"].annotation is int
     documented = re.findall(r"(?m)^    ([\w, ]+):", inspect.getdoc(agent.run))
     assert set(parameters) <= set(", ".join(documented).split(", "))

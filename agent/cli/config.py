@@ -9,7 +9,7 @@ from typing import Any
 
 from agent.errors import UserError
 
-PATHS = ("events", "items", "users", "against", "pairs")
+PATHS = ("events", "items", "users", "table", "against", "pairs")
 SHARED_NOWHERE = ("out",)
 """Resources another thing to each command, so only `discover` and `certify` take it from a file."""
 

@@ -3,13 +3,15 @@
 import math
 from typing import Any
 
+from agent.data.dataset import Dataset
 from agent.data.limits import MIN_USERS
+from agent.data.names import listed
 from agent.data.profile import ColumnSummary
 from agent.data.reading import SAFEGUARDS
 from agent.engine.enrich import plan_enrichment
 from agent.engine.executor import Threads
-from agent.engine.findings.analyst import Analyst
-from agent.engine.ledger import plan_schedule
+from agent.engine.findings.kinds import analyst_for
+from agent.engine.ledger import schedule_for
 from agent.engine.options import RunOptions
 from agent.engine.screen import Screen
 from agent.engine.toolbox import Toolbox
@@ -36,11 +38,11 @@ def describe(**flags: Any) -> str:
     dataset, data, settings = options.load(), options.data, options.settings
     population = dataset.population
     users = len(population.user_ids)
-    asked = data.model_dump(include={"holdout", "target", "min_gap", "where"}, exclude_none=True)
+    shown = {"outcome", "where"} if population.outcome else {"holdout", "target", "min_gap", "where"}
+    asked = data.model_dump(include=shown, exclude_none=True)
     asked |= {f"derived {name}": sql for name, sql in data.derivations()}
     lines = [
-        f"{users:,} users, {population.listed.sum():,} items, "
-        f"{len(population.histories.item):,} history events, {len(dataset.outcomes.item):,} held-out items",
+        _size(dataset),
         "",
         "How the data was read",
         *(f"  {topic}: {choice}" for topic, choice in (population.reading.choices | asked).items()),
@@ -53,7 +55,7 @@ def describe(**flags: Any) -> str:
         lines += ["Safeguards", *(f"  {reason.words(SAFEGUARDS)}" for reason in acted), ""]
     if users < MIN_USERS:
         return printable("\n".join([*lines, f"A run needs at least {MIN_USERS} users."]))
-    vault = Vault(dataset, plan_schedule(users, settings.rounds))
+    vault = Vault(dataset, schedule_for(population, settings.rounds))
     task = vault.task(Interpreter.local(progress), data, settings)
     columns = [*map(_column, task.profile.columns)] or ["  none; --items and --users add them"]
     lines += ["Columns", *columns, "", *_plan(vault, task, settings), ""]
@@ -68,10 +70,26 @@ def describe(**flags: Any) -> str:
     return printable("\n".join(lines))
 
 
+def _size(dataset: Dataset) -> str:
+    population, users = dataset.population, len(dataset.population.user_ids)
+    if outcome := population.outcome:
+        kind = (
+            f"classes {listed(outcome.classes)}"
+            if outcome.classes
+            else f"a number, cut at {list(outcome.cuts)}"
+        )
+        since = f"; histories end on {outcome.window_start}" if outcome.window_start else ""
+        return f"{users:,} {outcome.noun}s. The outcome is {outcome.name}: {kind}{since}"
+    return (
+        f"{users:,} users, {population.listed.sum():,} items, "
+        f"{len(population.histories.item):,} history events, {len(dataset.outcomes.item):,} held-out items"
+    )
+
+
 def _first_briefing(vault: Vault, task: Task, settings: Settings) -> Briefing:
     """With the round's leads screened and reviewed, as in a run."""
     threads, study = Threads(), Study(settings.budget, settings.alpha, settings.min_lift)
-    analyst, screen = Analyst(vault, task, threads), Screen(vault, task, threads, study, has_model=True)
+    analyst, screen = analyst_for(vault, task, threads), Screen(vault, task, threads, study, has_model=True)
     tools = Toolbox(vault, task, analyst, screen)
     leads = list(map(mined_proposal, searched(Briefing.for_search(1, settings, tools, []))))
     earlier = [pattern_of(screened, "search") for screened, _ in screen.consider(leads, 1)]
@@ -94,16 +112,20 @@ def _plan(vault: Vault, task: Task, settings: Settings) -> list[str]:
         lift = max(smallest_lift(choices * scope * rate, settings.budget, settings.alpha), settings.min_lift)
         return f"{lift:>8.2f}" if math.isfinite(lift) and lift * rate <= 1 else f"{'none':>8}"
 
-    banks = schedule.round_banks
+    repeats = "Users often choose an item again; --target new looks at first-time choices only."
+    if task.profile.few_repeats:
+        repeats = "Users rarely choose an item again, so their own items are left out of the tests."
+    banks, share = (
+        schedule.round_banks,
+        "the outcome's base rate" if task.profile.outcome else "set's share of all choices",
+    )
     between = f"{len(banks)} round banks of {sum(banks.values()):,} in all" if banks else "no round banks"
     return [
         f"Plan: {schedule.open:,} open users, {between}, a reserve of {schedule.reserve:,}.",
-        "Users rarely choose an item again, so their own items are left out of the tests."
-        if task.profile.few_repeats
-        else "Users often choose an item again; --target new looks at first-time choices only.",
+        *([] if task.profile.outcome else [repeats]),
         "",
         f"The smallest lift that this data can certify (roughly; 80% power, {settings.budget} hypotheses)",
-        "  set's share of all choices" + "".join(f"{rate:>8.0%}" for rate in BASE_RATES),
+        f"  {share:<26}" + "".join(f"{rate:>8.0%}" for rate in BASE_RATES),
         *(
             f"  {f'scope: {scope:.0%} of users':<26}" + "".join(cell(scope, r) for r in BASE_RATES)
             for scope in SCOPES

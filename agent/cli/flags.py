@@ -62,11 +62,19 @@ def add_output_flags(parser: ArgumentParser) -> None:
     add("--quiet", action="store_true", default=None, help="show no progress")
 
 
-def add_data_flags(parser: ArgumentParser, about: str = "With no --events: a simulated shop.") -> None:
+def add_data_flags(
+    parser: ArgumentParser, about: str = "With no --events or --table: a simulated shop."
+) -> None:
     add = _group(parser, "data", about)
     add("--events", nargs="+", metavar="FILE", help="one row an event: CSV, Parquet, JSON, xlsx; or globs")
     add("--items", metavar="FILE", help="one row an item, with its attributes")
     add("--users", metavar="FILE", help="one row a user, with their attributes")
+    add("--table", nargs="+", metavar="FILE", help="in place of events: one row a unit, in the same formats")
+    add("--outcome", metavar="WHAT", help="a table's column; for events churn:90d, spend:90d or 'SQL:90d'")
+    add(
+        "--group-col", metavar="COL", help="a table's column whose rows are one unit, such as a customer's id"
+    )
+    add("--row-header", metavar="A,B,C", help="column names, if the table has no header")
     for role in ("user", "item", "time"):
         add(f"--{role}-col", metavar="COL", help=f"the {role} column's name or position from 0")
     for role in ("event", "item", "user"):

@@ -19,6 +19,9 @@ class DataKeywords(TypedDict, total=False):
     event_header: str
     item_header: str
     user_header: str
+    row_header: str
+    outcome: str | int
+    group_col: str | int
     holdout: str
     target: Literal["all", "new", "repeat"]
     min_gap: str

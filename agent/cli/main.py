@@ -12,7 +12,7 @@ from agent.cli.memory import economise, shortage
 from agent.errors import UserError
 from agent.terminal import progress
 
-COMMANDS = ("discover", "certify", "describe", "replay", "report", "recommend", "score", "export")
+COMMANDS = ("discover", "certify", "describe", "replay", "report", "recommend", "score", "predict", "export")
 
 
 def main(command: str | None = None) -> int:

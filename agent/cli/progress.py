@@ -38,7 +38,12 @@ class Progress:
         match event:
             case Started(schedule=schedule):
                 sealed = event.users - schedule.open
-                counts = f"{event.users:,} users ({sealed:,} sealed), {event.items:,} items. Run: {run.path}"
+                noun, about = (
+                    (event.outcome.noun, f"outcome {event.outcome.name}")
+                    if event.outcome
+                    else ("user", f"{event.items:,} items")
+                )
+                counts = f"{event.users:,} {noun}s ({sealed:,} sealed), {about}. Run: {run.path}"
                 reading = event.provenance.reading
                 acted = [reason.words(SAFEGUARDS) for reason in reading.safeguards]
                 return [*reading.account(), *acted, *overview.goal_lines(run), counts]

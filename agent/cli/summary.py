@@ -24,7 +24,9 @@ def summary(run: Run) -> str:
         f"Findings: {len(findings)}. Certified: {len(run.certified)} of {len(run.patterns)} hypotheses. "
         f"{covered} a false discovery rate of at most {rate}."
     ]
-    if findings:
+    if findings and started.outcome:
+        lines += ["", f"{INDENT}{'kind':<10}{'added odds (95%)':<24}name"]
+    elif findings:
         lines += [
             "",
             f"{INDENT}{'kind':<10}{'added lift (95%)':<24}{'over ranker':<13}{'lift':<9}{'covers':<8}name",
@@ -36,7 +38,7 @@ def summary(run: Run) -> str:
         lines += ["", "The model:", *(line for words in told for line in _wrapped(words))]
     lines += [line for words in overview.goal_lines(run) for line in ("", *_wrapped(words, ""))]
     if run.finished:
-        lines += _known(run.finished) + _worth(run, run.finished)
+        lines += _known(run, run.finished) + _worth(run, run.finished)
     if started.against:
         lines += ["", *_wrapped(overview.against_line(started.against, started.users), "")]
     if acted := safeguards(run):
@@ -57,13 +59,16 @@ def verdict_lines(patterns: list[Pattern]) -> list[str]:
 
 def _finding(run: Run, number: int, pattern: Pattern) -> list[str]:
     added, ranker = _figure(pattern.added_lift, pattern.added_lift_interval), times(pattern.ranker_lift)
-    figures = f"{added:<24}{ranker:<13}{times(pattern.lift):<9}{pattern.coverage or 0:<8.0%}"
-    claim = "Within a visit: " * pattern.within_visit + pattern.claim
+    lifts = (
+        "" if run.started.outcome else f"{ranker:<13}{times(pattern.lift):<9}{pattern.coverage or 0:<8.0%}"
+    )
+    figures = f"{added:<24}{lifts}"
+    claim = "Within a visit: " * pattern.within_visit + (pattern.headline or pattern.claim)
     lines = [f"{number:>2}  {pattern.kind:<10}{figures}{pattern.name}"]
     lines += _wrapped(claim + (" (the model's wording)" if pattern.claim_by == "model" else ""))
     if pattern.model_claim:
         lines += _wrapped(f"In the model's wording: {pattern.model_claim}")
-    if pattern.claim_by == "model" or pattern.model_claim:
+    if (pattern.claim_by == "model" or pattern.model_claim) and not pattern.headline:
         lines += [line for words in _examples(run, pattern) for line in _wrapped(words)]
     lines += _wrapped(f"{overview.origin(pattern)} {pattern.note}".strip())
     if names := [p.name for p in run.certified if p.restates == pattern.name]:
@@ -99,13 +104,14 @@ def _own_hypotheses(run: Run) -> list[str]:
         if p.verdict != "invalid":
             lift, added = _figure(p.lift, p.lift_interval), _figure(p.added_lift, p.added_lift_interval)
             reach = f"covers {p.coverage or 0:.0%}; {p.hits:,} hits in {p.support:,} users"
-            lines += _wrapped(f"lift {lift}, added {added}, over ranker {times(p.ranker_lift)}; {reach}")
+            ranker = "" if run.started.outcome else f", over ranker {times(p.ranker_lift)}"
+            lines += _wrapped(f"lift {lift}, added {added}{ranker}; {reach}")
         lines += _wrapped("" if p.is_finding else p.note if p.certified else p.reason)
     return lines
 
 
-def _known(finished: Finished) -> list[str]:
-    known = overview.known_lines(finished)
+def _known(run: Run, finished: Finished) -> list[str]:
+    known = overview.known_lines(finished, run.started.outcome)
     lines = [line for topic, words in known.items() for line in _wrapped(f"{topic + ':':<15}{words}")]
     return ["", "What everyone knows:", *lines] if lines else []
 

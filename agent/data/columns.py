@@ -3,6 +3,7 @@
 import json
 import re
 import unicodedata
+from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
@@ -19,11 +20,14 @@ from agent.data.options import DataOptions
 from agent.data.reading import Kind
 from agent.errors import UserError
 from certifier.pools import Ints
+from certifier.reasons import Reason
 
 MISSING = {"", "NULL", "null", "\\N", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NaT"}
 """What exporters write for no value."""
 NO_NUMBER = {"-", "--", "–", "—", "?", ".", "none", "null", "na", "n/a", "n.a.", "nan", "unknown", "inf"}
 NO_NUMBER |= {"-inf", "infinity", "-infinity", "#value!", "#div/0!", "#ref!", "#num!", "#name?"}
+LONG_COLUMN = 10_000
+PLAIN_NUMBER = r"^-?(0|[1-9][0-9]{0,14})(\.[0-9]+)?([eE]-[0-9]{1,2})?$"
 LIST_JOINER = "\x1f"
 CODE = re.compile(r"0[0-9]+|[0-9]{16,}")
 WHOLE_FLOAT = re.compile(r"(-?[0-9]+)[.,]0{1,2}|(-?[0-9]+)\.0{4,}")
@@ -128,6 +132,10 @@ def check_single_ids(name: str, ids: Column) -> None:
 def typed_column(name: str, array: pa.ChunkedArray, reader: NumberReader, options: DataOptions) -> Column:
     if pa.types.is_floating(array.type) or pa.types.is_decimal(array.type):
         reader = NumberReader("point")
+    if not (is_id_name(name) or is_category_name(name) or named(name, options.categories)) and (
+        plain := _plain_numbers(array, reader)
+    ):
+        return plain
     texts, codes = distinct_texts(name, array)
     present = [text for text in texts if text not in MISSING]
     if "NA" in texts and present and all(re.fullmatch("[A-Z]{2,5}", text) for text in present):
@@ -151,6 +159,32 @@ def typed_column(name: str, array: pa.ChunkedArray, reader: NumberReader, option
         else:
             meaning = {text: _label(text) if is_code else text for text in present}
     return coded(kind, [meaning.get(text) for text in texts], codes)
+
+
+def _plain_numbers(array: pa.ChunkedArray, reader: NumberReader) -> Column | None:
+    """The same result, many times sooner, for a long column of numbers that can be read in one way only."""
+    if len(array) < LONG_COLUMN or array.null_count == len(array):
+        return None
+    if pa.types.is_string(array.type):
+        if not pc.all(pc.match_substring_regex(array, PLAIN_NUMBER)).as_py():
+            return None
+        dotted = array.filter(pc.match_substring(array, "."))
+        if len(dotted) and pc.all(pc.match_substring_regex(dotted, r"\.[0-9]{3}$")).as_py():
+            return None  # The points may part thousands.
+        reader.proven.update(["point"] if len(dotted) else [])
+    elif not (pa.types.is_float64(array.type) or pa.types.is_integer(array.type)):
+        return None
+    numbers = array.cast(pa.float64(), safe=False).to_numpy()
+    exact = np.isfinite(numbers).any() and not (np.abs(numbers) >= 1e15).any()
+    return number_column(numbers) if exact else None
+
+
+def number_column(numbers: NDArray[Any]) -> Column:
+    """What is not finite is missing."""
+    present, codes = np.isfinite(numbers), np.zeros(len(numbers), np.int32)
+    values, places = np.unique(numbers[present].astype(np.float64), return_inverse=True)
+    codes[present] = places + 1
+    return Column("number", [None, *(int(v) if v.is_integer() else v for v in values.tolist())], codes)
 
 
 def lists_in(name: str, texts: list[str], is_list: bool) -> list[list[str]] | None:
@@ -214,3 +248,11 @@ def as_text(array: pa.ChunkedArray) -> pa.ChunkedArray:
     return pa.chunked_array(
         [[(cell and json.dumps(cell, default=str)) or None for cell in array.to_pylist()]], pa.string()
     )
+
+
+def why_text(column: Column) -> Iterator[Reason]:
+    """For text that is nearly all numbers."""
+    if column.kind == "text" and len(column.values) < 10_000:
+        words = sum(parse_number(value, "point") is None for value in column.values[1:])
+        if 0 < words < len(column.values) / 4:
+            yield Reason("not_numbers", {"words": words, "values": len(column.values) - 1})

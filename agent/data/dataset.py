@@ -7,9 +7,10 @@ from numpy.typing import NDArray
 
 from agent.data.arrays import Column, Histories, Outcomes
 from agent.data.load import EventLog
+from agent.data.outcome import Outcome
 from agent.data.privacy import Gate
 from agent.data.reading import Reading
-from certifier.pools import Mask
+from certifier.pools import Ints, Mask
 
 SMALL_LOG = 2500
 
@@ -34,6 +35,10 @@ class Population:
     """The least time between a history and its holdout."""
     labelled: tuple[str, ...] = ()
     """The item columns that a model wrote."""
+    outcome: Outcome | None = None
+    """If there is one, the items are its values, and the histories' own items are columns of the events."""
+    opened_counts: Ints | None = None
+    """With an outcome: how many of the units that are open from the start have each value."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,6 +49,9 @@ class Dataset:
     """All the events of a random sample of the users, units or not, for the backtest."""
 
 
-def open_from_the_start(users: int) -> int:
-    """How many users, lowest keys first, are opened before anything is proposed."""
-    return users // 5 if users <= SMALL_LOG else users * 3 // 10
+def open_from_the_start(users: int, single_outcomes: bool = False) -> int:
+    """How many users, lowest keys first, are opened before anything is proposed.
+
+    One value says less than several choices do, so a small table needs half of its rows to find rules in.
+    """
+    return users // (2 if single_outcomes else 5) if users <= SMALL_LOG else users * 3 // 10

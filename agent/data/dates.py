@@ -22,6 +22,10 @@ DATES = {
 }
 
 
+class AmbiguousTime(UserError):
+    """A column whose times differ with the order of day and month."""
+
+
 def parse_times(
     name: str, array: pa.ChunkedArray, form: str | None, zone: str
 ) -> tuple[pa.ChunkedArray, bool, str]:
@@ -56,7 +60,7 @@ def parse_times(
     fits = narrowest(fits)
     (reading, times), *others = fits.items()
     if any(not other.equals(times) for _, other in others):
-        raise UserError(
+        raise AmbiguousTime(
             f"Times in {name!r}, such as {sample[0].as_py()!r}, can be read in two ways. Say which: "
             + " or ".join(f"--time-format {fit}" for fit in fits)
         )

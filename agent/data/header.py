@@ -20,7 +20,7 @@ class Expected:
     """What is known of a table before it is opened."""
 
     role: str
-    """`event`, `item`, `user` or `pair`."""
+    """`event`, `item`, `user`, `pair`, or `row` for a table."""
     header: str | None
     """The column names that the user gave."""
     keys: tuple[str, ...]
@@ -29,8 +29,10 @@ class Expected:
     def keys_in(self, row: list[str]) -> int:
         """How many key columns the row names."""
         row = row[: MAX_COLUMNS + 1]
-        roles = {"event": ("user", "item", "time"), "pair": ("user", "item")}.get(self.role, (self.role,))
-        known = {plain(key) for key in self.keys if not key.isdecimal()} | {"id"}
+        roles = {"event": ("user", "item", "time"), "pair": ("user", "item"), "row": ()}.get(
+            self.role, (self.role,)
+        )
+        known = {plain(key) for key in self.keys if not key.isdecimal()} | ({"id"} if roles else set())
         return sum(bool(usual(role, row)) for role in roles) or sum(plain(cell) in known for cell in row)
 
     def recognises(self, row: list[str]) -> bool:
@@ -85,16 +87,22 @@ def find_header(rows: list[list[str]], expected: Expected) -> Header:
                 "Give one name for each column, with commas between."
             )
         return Header(names, start, is_header or list(map(plain, first)) == list(map(plain, names)))
-    if is_header or not _has_data(first):
+    if is_header or not (_has_data(first) or (expected.role == "row" and _recurs(rows[start:]))):
         return Header(first, start, True)
     if expected.role == "event" and not expected.keys:
         raise UserError(
             f"it has no header: its first row is {first[:12]}. Name the columns in order, "
             "as in --event-header user,item,rating,time."
         )
-    prefix = "" if expected.role == "event" else f"{expected.role}_"
+    prefix = "" if expected.role in ("event", "row") else f"{expected.role}_"
     return Header([f"{prefix}column{i}" for i in range(len(first))], start, False)
 
 
 def _has_data(row: list[str]) -> bool:
     return any(LOOKS_LIKE_DATA.fullmatch(cell.strip()) for cell in row)
+
+
+def _recurs(rows: list[list[str]]) -> bool:
+    """Whether a cell of the first row comes again and again in its column, as a name would not."""
+    first, others = rows[0], [row for row in rows[1:] if row != rows[0]]
+    return any(cell and sum(row[n : n + 1] == [cell] for row in others) >= 3 for n, cell in enumerate(first))

@@ -42,6 +42,12 @@ class DataOptions(BaseModel):
     """The same for the items file."""
     user_header: str | None = None
     """The same for the users file."""
+    row_header: str | None = None
+    """The same for a table."""
+    outcome: str | None = None
+    """A table's column. For events: `churn:90d`, `spend:90d`, or an SQL aggregate with such a window."""
+    group_col: str | None = None
+    """A table's column that tells which rows belong to one unit, such as one customer."""
     holdout: str = "last:5"
     """`last:N`, `basket`, `after:DATE`, `random` or `random:N`."""
     target: Literal["all", "new", "repeat"] = "all"
@@ -83,7 +89,7 @@ class DataOptions(BaseModel):
         entries = dict(entry.strip().rpartition("=")[::2] for entry in (self.encoding or "utf-8").split(","))
         try:
             for owner, name in entries.items():
-                "".encode(name if owner in ("", "events", "items", "users") else "?")
+                "".encode(name if owner in ("", "events", "items", "users", "rows") else "?")
         except LookupError:
             raise UserError(f"Unknown --encoding {self.encoding!r}. Write cp1252, or items=cp1252.") from None
         return self.encoding and entries.get(f"{table}s", entries.get(""))
@@ -128,9 +134,10 @@ def source_parts(source: Any) -> list[Any]:
 class Sources:
     """Each is a path, a glob, a list of those, a pandas or Polars frame, or a pyarrow Table."""
 
-    events: Any
+    events: Any = None
     items: Any = None
     users: Any = None
+    table: Any = None
 
     def paths(self) -> dict[str, list[str]] | None:
         """Absolute paths and globs, such that `Sources(**paths)` is the same; None if any is a frame."""

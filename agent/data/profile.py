@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from agent.data.arrays import Column, Histories, distinct, owners
+from agent.data.outcome import Outcome
 from agent.data.privacy import MIN_SHARERS, Gate
 from agent.data.reading import Kind, Table
 from certifier.clocks import DAY
@@ -26,6 +27,8 @@ class ColumnSummary:
     """The commonest values (single tags for `tags`) that may be shown, with their shares."""
     quantiles: tuple[float, ...]
     """For numbers, rounded, at QUANTILES."""
+    is_prose: bool = False
+    """Whether `common` holds single words of free text."""
 
 
 @dataclass(frozen=True)
@@ -51,6 +54,9 @@ class Profile:
     timing: Timing | None = None
     labelled: tuple[str, ...] = ()
     """The columns that a model wrote."""
+    outcome: Outcome | None = None
+    shares: tuple[float, ...] = ()
+    """Among the opened units: of each of the outcome's classes, or of the values above each of its cuts."""
 
 
 def summarise_columns(

@@ -51,7 +51,7 @@ class RawTable:
 
 def read_table(source: Any, expected: Expected, options: DataOptions) -> RawTable:
     """All the parts of a source as one table. Empty parts are passed over."""
-    label, given = f"the {expected.role}s", source_parts(source)
+    label, given = "the table" if expected.role == "row" else f"the {expected.role}s", source_parts(source)
     if not given:
         raise UserError(f"The list of files for {label} is empty.")
     paths = [part for part in given if isinstance(part, str | Path)]

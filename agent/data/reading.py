@@ -9,7 +9,7 @@ from agent.data.records import Record
 from certifier.reasons import Reason
 
 Table = Literal["item", "event", "user"]
-Kind = Literal["text", "number", "tags"]
+Kind = Literal["text", "number", "tags", "date"]
 
 WORDING = {
     "logged": "{detail}",
@@ -42,6 +42,16 @@ WORDING = {
     "rare_keys": "nested keys that fewer than 10 users have",
     "empty": "it is empty",
     "usual_value": "each {table}'s usual value in the histories ({differing:,} rows differ)",
+    "blank_outcome": "rows with a blank outcome",
+    "no_outcome": "users whose outcome is NULL",
+    "empty_row": "empty rows",
+    "same_unit": "further rows of one {column}",
+    "not_sampled": "rows beyond a random sample of {most:,}",
+    "no_history_before": "users with no event before the outcome's window",
+    "is_id": "it is an id",
+    "constant": "it never varies",
+    "gives_away": "it gives the outcome away",
+    "free_text": "free text",
     "not_numbers": "{words} of its {values} values are not numbers",
 }
 SAFEGUARDS = {
@@ -52,6 +62,11 @@ SAFEGUARDS = {
     "clones": "Cloned accounts count once: {count:,} copies are left out. --as-is clones keeps them.",
     "leaks": "The {table} column {name} is left out as computed after the holdout: {why}. "
     "--as-is leaks keeps it.",
+    "gives_away": "The column {name} is left out: it gives the outcome away. --as-is leaks keeps it.",
+    "ids": "Ids are never conditions, so these columns are left out: {names}.",
+    "grouped": "Rows with the same {column} are one unit, and one of them, picked at random, stands for it.",
+    "stray_words": "{name} is read as text, since {words:,} of its values are no numbers. Mend those.",
+    "copies": "Repeated rows count once: {count:,} copies are left out. --as-is duplicates keeps them.",
 }
 
 
@@ -74,7 +89,7 @@ class Reading(Record):
     formats: dict[str, str] = Field(default_factory=dict)
     """How the files and the times were parsed. These words are only ever shown."""
     keys: dict[str, str] = Field(default_factory=dict)
-    """The events' `user`, `item` and `time` columns."""
+    """The events' `user`, `item` and `time` columns, or a table's `outcome` and `id`."""
     columns: list[ColumnChoice] = Field(default_factory=list)
     absent: dict[str, int] = Field(default_factory=dict)
     """How many items, or users, have no row in their own file."""
@@ -112,8 +127,12 @@ class Reading(Record):
     @property
     def choices(self) -> dict[str, str]:
         """Each choice in words, by topic."""
+        prefix = "user " if "outcome" in self.keys else ""
         absent = {f"{role}s with no row of their own": f"{n:,}, kept" for role, n in self.absent.items()}
-        columns = {f"{column.table} column {column.name}": column.words() for column in self.columns}
+        columns = {
+            f"{column.table} column {column.name}".removeprefix(prefix): column.words()
+            for column in self.columns
+        }
         return self.formats | {f"{role} column": name for role, name in self.keys.items()} | absent | columns
 
     def account(self) -> list[str]:

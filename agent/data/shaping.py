@@ -16,7 +16,7 @@ from agent.data.sql import Expression, Unbound, as_arrow
 from agent.data.tables import Attributes, Events
 from agent.data.times import NO_TIME, PLACEHOLDER
 from agent.errors import UserError
-from certifier.pools import Mask
+from certifier.pools import Ints, Mask
 
 
 def derive_columns(events: Events, tables: dict[str, Attributes], options: DataOptions) -> None:
@@ -28,11 +28,11 @@ def derive_columns(events: Events, tables: dict[str, Attributes], options: DataO
         homes = {_locate(wanted, events, tables) for wanted in expression.names} - {None}
         roles = {home[0] for home in homes if home}
         if len(roles) == 1 and (table := tables.get(roles.pop())):
-            found = {n: _find(n, table.columns) for n in expression.names}
+            found = {n: column_for(n, table.columns) for n in expression.names}
             cells = {n: as_arrow(table.columns[column]) for n, column in found.items() if column}
             home, values = table.columns, expression.evaluate(cells, len(table.ids))
         else:
-            home, values = events.columns, _on_events(expression, events, tables)
+            home, values = events.columns, on_events(expression, events, tables)
         home[name] = typed_column(name, values, NumberReader("point"), options)
 
 
@@ -57,7 +57,7 @@ def drop_rows(events: Events, tables: dict[str, Attributes], options: DataOption
             drop("returns", returned, column=name)
     if options.where is not None:
         expression = Expression("--where", options.where)
-        met = _on_events(expression, events, tables)
+        met = on_events(expression, events, tables)
         if met.type != pa.bool_():
             raise expression.error("it must be true or false, as in rating >= 4")
         drop("where", ~met.fill_null(False).to_numpy())
@@ -69,21 +69,25 @@ def drop_rows(events: Events, tables: dict[str, Attributes], options: DataOption
     return kept
 
 
-def _find(wanted: str, names: Any) -> str | None:
+def column_for(wanted: str, names: Any) -> str | None:
     """SQL may name a column as the file does or as hypotheses do."""
     return next(iter(named(wanted, names) or [name for name in names if identifier(name) == wanted]), None)
 
 
 def _locate(wanted: str, events: Events, tables: dict[str, Attributes]) -> tuple[str, str] | None:
     """The table and column that a name in SQL stands for."""
-    if found := _find(wanted, [*events.columns, *events.keys.values()]):
+    if found := column_for(wanted, [*events.columns, *events.keys.values()]):
         return "event", found
     if wanted.lower() in events.keys:
         return "event", events.keys[wanted.lower()]
-    return next(((role, found) for role, t in tables.items() if (found := _find(wanted, t.columns))), None)
+    return next(
+        ((role, found) for role, t in tables.items() if (found := column_for(wanted, t.columns))), None
+    )
 
 
-def _on_events(expression: Expression, events: Events, tables: dict[str, Attributes]) -> pa.ChunkedArray:
+def on_events(
+    expression: Expression, events: Events, tables: dict[str, Attributes], groups: Ints | None = None
+) -> pa.ChunkedArray:
     cells, unknown = {}, []
     roles = {name: role for role, name in events.keys.items()}
     for wanted in expression.names:
@@ -100,7 +104,7 @@ def _on_events(expression: Expression, events: Events, tables: dict[str, Attribu
         else:
             cells[wanted] = as_arrow(events.ids[roles[name]] if name in roles else events.columns[name])
     try:
-        return expression.evaluate(cells, len(events.time))
+        return expression.evaluate(cells, len(events.time), groups)
     except UserError as error:
         if not unknown or not isinstance(error, Unbound):
             raise

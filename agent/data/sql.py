@@ -7,11 +7,12 @@ from typing import Any
 
 import pyarrow as pa
 
-from agent.data.arrays import Column
+from agent.data.arrays import Column, distinct
 from agent.data.database import connect, sql_string
 from agent.data.limits import MAX_SQL_CHARACTERS
-from agent.data.sql_process import SqlFailure, evaluated
+from agent.data.sql_process import GROUP, SqlFailure, evaluated
 from agent.errors import UserError
+from certifier.pools import Ints
 
 NOW = {"current_date", "current_time", "current_timestamp", "localtime", "localtimestamp"}
 BARRED = {"age", "ago", "getenv", "pg_sleep", "unlist", "unnest", "version"}
@@ -23,9 +24,9 @@ class Unbound(UserError):
 
 
 class Expression:
-    """One SQL expression over one row, run where no file can be reached."""
+    """One SQL expression over one row, or an `aggregate` of a group, run where no file can be reached."""
 
-    def __init__(self, flag: str, text: str) -> None:
+    def __init__(self, flag: str, text: str, aggregate: bool = False) -> None:
         self.label = f"{flag} {text!r:.300}"
         if len(text) > MAX_SQL_CHARACTERS:
             raise self.error(f"it is over the limit of {MAX_SQL_CHARACTERS:,} characters")
@@ -47,21 +48,25 @@ class Expression:
             raise self.error("it may use only the row's own cells: no subquery, window or *")
         calls = [node for node in nodes if node.get("class") == "FUNCTION"]
         names = {node["column_names"][0] for node in nodes if node.get("class") == "COLUMN_REF"}
-        barred = {call["function_name"].lower() for call in calls} & _barred_functions()
+        barred = {call["function_name"].lower() for call in calls} & _barred_functions(aggregate)
         if barred := barred | NOW.intersection(map(str.lower, names)):
             raise self.error(f"{min(barred)} does not depend on the row's own cells alone")
-        self.text = text
+        self.text, self.function = text, query["select_list"][0].get("function_name", "").lower()
         self.names = sorted(names | {call["schema"] for call in calls if call["schema"]})  # title.lower()
 
     def error(self, cause: str) -> UserError:
         return UserError(f"Cannot use {self.label}: {cause}.")
 
-    def evaluate(self, columns: dict[str, Any], rows: int) -> pa.ChunkedArray:
-        """Its value on each row, given the columns that it names."""
+    def evaluate(self, columns: dict[str, Any], rows: int, groups: Ints | None = None) -> pa.ChunkedArray:
+        """Its value on each row, given the columns that it names.
+
+        With `groups`, its value on each of those in ascending order, and last on no rows at all.
+        """
         cells = {name.lower(): column for name, column in columns.items()}  # SQL ignores case
-        table = pa.table({" row": pa.nulls(rows), **cells})
+        table = pa.table({GROUP: pa.nulls(rows) if groups is None else groups, **cells})
+        rows = rows if groups is None else len(distinct(groups)) + 1
         try:
-            result = evaluated(self.text, table)
+            result = evaluated(self.text, table, groups is not None)
         except SqlFailure as failure:
             cause, unbound = failure.args
             raise (Unbound if unbound else UserError)(str(self.error(cause))) from None
@@ -71,8 +76,10 @@ class Expression:
 
 
 def as_arrow(column: Column) -> pa.Array:
-    kind = {"text": pa.string(), "tags": pa.list_(pa.string()), "number": None}[column.kind]
-    return pa.array(column.values, kind).take(column.codes)
+    values = pa.array(
+        column.values, {"tags": pa.list_(pa.string()), "number": None}.get(column.kind, pa.string())
+    )
+    return (values.cast(pa.timestamp("us")) if column.kind == "date" else values).take(column.codes)
 
 
 def _nodes(tree: Any) -> Iterator[dict[str, Any]]:
@@ -86,11 +93,12 @@ def _nodes(tree: Any) -> Iterator[dict[str, Any]]:
 
 
 @cache
-def _barred_functions() -> set[str]:
+def _barred_functions(aggregate: bool) -> set[str]:
     """Those whose value changes from run to run, and those that combine or multiply rows."""
     with connect() as db:
         found = db.sql(
             "SELECT function_name FROM duckdb_functions() GROUP BY 1 "
-            "HAVING bool_and(stability <> 'CONSISTENT' OR function_type = 'aggregate')"
+            f"HAVING bool_and(CASE function_type WHEN 'aggregate' THEN {not aggregate} "
+            "ELSE stability <> 'CONSISTENT' END)"
         ).fetchall()
     return {name for (name,) in found} | BARRED

@@ -8,6 +8,7 @@ import os
 import subprocess
 import sys
 from contextlib import suppress
+from typing import Any
 
 import duckdb
 import pyarrow as pa
@@ -16,6 +17,7 @@ from agent.data.database import connect, gist
 
 SECONDS, SECONDS_A_ROW, SECONDS_A_BYTE = 10, 1e-4, 1e-6
 MEMORY, MEMORY_A_BYTE, MEMORY_A_ROW = 2 << 30, 10, 200
+GROUP = "__unit"
 FAILED, UNBOUND = 3, 4
 START = "import sys; sys.path[:] = sys.argv[1:]; from agent.data.sql_process import serve; serve()"
 
@@ -24,10 +26,10 @@ class SqlFailure(Exception):
     """`args` are the cause, and whether DuckDB did not know a name."""
 
 
-def evaluated(expression: str, table: pa.Table) -> pa.Table:
+def evaluated(expression: str, table: pa.Table, grouped: bool) -> pa.Table:
     seconds = int(SECONDS + SECONDS_A_ROW * len(table) + SECONDS_A_BYTE * table.nbytes)
     memory = MEMORY + MEMORY_A_BYTE * table.nbytes + MEMORY_A_ROW * len(table)
-    request = _stream(table.replace_schema_metadata({"": json.dumps([expression, seconds, memory])}))
+    request = _stream(table.replace_schema_metadata({"": json.dumps([expression, grouped, seconds, memory])}))
     command = [sys.executable, "-c", START, *sys.path]
     done = subprocess.run(command, input=memoryview(request), capture_output=True)
     if done.returncode in (FAILED, UNBOUND):
@@ -42,7 +44,7 @@ def evaluated(expression: str, table: pa.Table) -> pa.Table:
 
 def serve() -> None:
     table = pa.ipc.open_stream(sys.stdin.buffer).read_all()
-    expression, seconds, memory = json.loads(table.schema.metadata[b""])
+    expression, grouped, seconds, memory = json.loads(table.schema.metadata[b""])
     with suppress(ImportError, ValueError, OSError):  # Not on Windows, nor above a limit that is already set.
         import resource
 
@@ -53,11 +55,7 @@ def serve() -> None:
         ):
             resource.setrlimit(limit, (most, most))
     try:
-        db = connect(threads=2)
-        answer, status = (
-            _stream(db.from_arrow(table).select(duckdb.SQLExpression(expression)).to_arrow_table()),
-            0,
-        )
+        answer, status = _stream(_values(duckdb.SQLExpression(expression), table, grouped)), 0
     except duckdb.OutOfMemoryException:
         raise
     except (duckdb.Error, pa.ArrowException, OSError) as error:
@@ -68,6 +66,14 @@ def serve() -> None:
     sys.stdout.buffer.write(answer)
     sys.stdout.flush()
     os._exit(status)
+
+
+def _values(expression: Any, table: pa.Table, grouped: bool) -> pa.Table:
+    if not grouped:
+        return connect(threads=2).from_arrow(table).select(expression).to_arrow_table()
+    rows, value = connect(threads=1).from_arrow(table), expression.alias("value")  # Sums then repeat exactly.
+    by_group = rows.aggregate([duckdb.ColumnExpression(GROUP), value], GROUP).order(GROUP).select("value")
+    return pa.concat_tables([by_group.to_arrow_table(), rows.limit(0).aggregate([value]).to_arrow_table()])
 
 
 def _stream(table: pa.Table) -> pa.Buffer:

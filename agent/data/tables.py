@@ -125,7 +125,7 @@ def _raw_events(source: Any, options: DataOptions, reading: Reading) -> tuple[Ra
     if "baskets" not in options.as_is:
         split_lists(raw, keys["item"])
     reading.rows["read"] = len(raw)
-    reading.drop_rows("repeated_header", _drop_repeated_headers(raw, keys["time"]))
+    reading.drop_rows("repeated_header", drop_repeated_headers(raw, keys["time"]))
     if "follow-on" not in options.as_is:
         reading.rows["follow_on"] = fill_follow_on_lines(raw, keys)
     return raw, keys
@@ -144,11 +144,11 @@ def _typed_events(raw: RawTable, keys: dict[str, str], options: DataOptions, rea
         )
     # A row of units or totals has neither, and its cells must not decide a column's type.
     keyed = (ids["user"].codes > 0) | (ids["item"].codes > 0)
-    reading.drop_rows("no_key", _keep_rows(raw, ids, keyed), role="user")
+    reading.drop_rows("no_key", keep_rows(raw, ids, keyed), role="user")
     time, clock = read_times(keys["time"], raw.columns.pop(keys["time"]), options)
     reading.formats["times"] = str(clock)
     unread = _hash_nested(raw)
-    columns = _typed_columns(raw, "event", ids["user"].codes, options, reading)
+    columns = typed_columns(raw, "event", ids["user"].codes, options, reading)
     return Events(keys, ids, time, clock, columns, unread)
 
 
@@ -166,15 +166,15 @@ def _hash_nested(raw: RawTable) -> Hashes | None:
 def _attributes(
     raw: RawTable, key: str, role: str, events: Events, options: DataOptions, reading: Reading
 ) -> Attributes:
-    reading.drop("repeated_header", _drop_repeated_headers(raw, key), table=role)
+    reading.drop("repeated_header", drop_repeated_headers(raw, key), table=role)
     logged = events.ids[role].values[1:]
     keyed = {"": id_column(key, raw.columns.pop(key))}
     footers = {name for name in keyed[""].values[1:] if FOOTER.fullmatch(name)}.difference(logged)
     is_id = np.array([name is not None and name not in footers for name in keyed[""].values])
-    reading.drop("no_id", _keep_rows(raw, keyed, is_id[keyed[""].codes]), table=role)
+    reading.drop("no_id", keep_rows(raw, keyed, is_id[keyed[""].codes]), table=role)
     ids = keyed[""]
     check_join(role, key, ids.values[1:], logged)
-    columns = _typed_columns(raw, role, ids.codes, options, reading)
+    columns = typed_columns(raw, role, ids.codes, options, reading)
     digest = digest_rows(hash_rows(columns | keyed, np.zeros(len(ids.codes), np.uint64)))
     reading.drop("repeated_id", len(ids.codes) - (len(ids.values) - 1), table=role)
     for name, column in columns.items():
@@ -184,7 +184,7 @@ def _attributes(
     return Attributes(ids.values[1:], columns, digest)
 
 
-def _keep_rows(raw: RawTable, ids: dict[str, Column], kept: NDArray[np.bool_]) -> int:
+def keep_rows(raw: RawTable, ids: dict[str, Column], kept: NDArray[np.bool_]) -> int:
     """Keep these rows of the table and of the id columns taken from it. Returns how many went."""
     if not kept.all():
         for name in raw.columns:
@@ -194,14 +194,14 @@ def _keep_rows(raw: RawTable, ids: dict[str, Column], kept: NDArray[np.bool_]) -
     return len(kept) - int(kept.sum())
 
 
-def _drop_repeated_headers(raw: RawTable, key: str) -> int:
+def drop_repeated_headers(raw: RawTable, key: str) -> int:
     """Files that were joined end to end repeat their header."""
     if raw.columns[key].type != pa.string():
         return 0
-    return _keep_rows(raw, {}, pc.not_equal(raw.columns[key], key).fill_null(True).to_numpy())
+    return keep_rows(raw, {}, pc.not_equal(raw.columns[key], key).fill_null(True).to_numpy())
 
 
-def _typed_columns(
+def typed_columns(
     raw: RawTable, role: str, owner: Ints, options: DataOptions, reading: Reading
 ) -> dict[str, Column]:
     """Row `i` is about the user, or in the items file the item, `owner[i]`."""

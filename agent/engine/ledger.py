@@ -4,7 +4,7 @@ import hashlib
 
 import numpy as np
 
-from agent.data.dataset import SMALL_LOG, open_from_the_start
+from agent.data.dataset import SMALL_LOG, Population, open_from_the_start
 from agent.data.hashing import Hashes
 from agent.data.limits import MIN_USERS
 from agent.errors import UserError
@@ -14,13 +14,13 @@ from agent.log.journal import Journal
 MIN_BANK = 200
 
 
-def plan_schedule(users: int, rounds: int) -> Schedule:
+def plan_schedule(users: int, rounds: int, single_outcomes: bool = False) -> Schedule:
     if users < MIN_USERS:
         raise UserError(
             f"Only {users} users have both a history and a held-out outcome; at least {MIN_USERS} "
             "are needed. `nxn describe` with the same flags shows what was dropped."
         )
-    share = open_from_the_start(users)
+    share = open_from_the_start(users, single_outcomes)
     if users <= SMALL_LOG:  # Too few to spare any for feedback between the rounds.
         return Schedule(open=share, round_banks={}, reserve=users - share)
     count = min(rounds, share // MIN_BANK)
@@ -30,15 +30,21 @@ def plan_schedule(users: int, rounds: int) -> Schedule:
     return Schedule(open=share, round_banks=banks, reserve=users - 2 * share)
 
 
-def remaining_schedule(users: int, rounds: int, earlier: list[Event]) -> Schedule:
+def schedule_for(population: Population, rounds: int) -> Schedule:
+    return plan_schedule(len(population.user_ids), rounds, population.outcome is not None)
+
+
+def remaining_schedule(population: Population, rounds: int, earlier: list[Event]) -> Schedule:
     """For a run that starts again: every round bank that it has opened is open from the start."""
-    first = next((e.schedule for e in earlier if isinstance(e, Started)), None) or plan_schedule(
-        users, rounds
+    first = next((e.schedule for e in earlier if isinstance(e, Started)), None) or schedule_for(
+        population, rounds
     )
     done = {event.round for event in earlier if isinstance(event, Opening) and not event.reserve}
     banks = {round: size for round, size in first.round_banks.items() if round not in done}
     opened = first.open + sum(first.round_banks[round] for round in done)
-    return Schedule(open=opened, round_banks=banks, reserve=users - opened - sum(banks.values()))
+    return Schedule(
+        open=opened, round_banks=banks, reserve=len(population.user_ids) - opened - sum(banks.values())
+    )
 
 
 class Ledger:

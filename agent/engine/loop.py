@@ -6,7 +6,7 @@ from itertools import islice
 
 from agent.engine.conversation import Answer, Conversation, Shortfall
 from agent.engine.executor import Executor
-from agent.engine.findings.analyst import Analyst
+from agent.engine.findings.kinds import analyst_for
 from agent.engine.method import Method
 from agent.engine.screen import Screen
 from agent.engine.toolbox import Toolbox
@@ -35,7 +35,7 @@ class Loop:
         self._ledger, self._settings = vault.ledger, self._journal.run.started.settings
         self._method = Method(vault, task, executor, self._settings)
         self._screen = Screen(vault, task, executor, self._method.study, self._settings.has_model)
-        self._analyst = Analyst(vault, task, executor, scores)
+        self._analyst = analyst_for(vault, task, executor, scores)
         self._tools = Toolbox(vault, task, self._analyst, self._screen)
         self._novelty: dict[str, Novelty] = {}
 

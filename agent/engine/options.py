@@ -17,7 +17,12 @@ from agent.proposers.choose import proposer_kind
 from agent.proposers.endpoint.context import MIN_CONTEXT
 from agent.proposers.listed import read_hypotheses
 from agent.tasks.next_items.population import load_dataset
+from agent.tasks.rows.table import load_table
+from agent.tasks.rows.windows import load_window
 
+NEXT_ITEMS_ONLY = ("holdout", "target", "min_gap", "against", "enrich")
+EVENTS_ONLY = ("user_col", "item_col", "time_col", "event_header", "item_header", "user_header")
+TABLE_ONLY = ("group_col", "row_header")
 M = TypeVar("M", bound=BaseModel)
 
 
@@ -62,7 +67,7 @@ class RunOptions:
     def of(
         cls, events: Any = None, items: Any = None, users: Any = None, hypotheses: Any = None, **options: Any
     ) -> "RunOptions":
-        against = options.pop("against", None)
+        against, table = options.pop("against", None), options.pop("table", None)
         reading, resources, chosen = _sorted_out(options)
         own = [] if hypotheses is None else read_hypotheses(hypotheses)
         if own:
@@ -77,12 +82,18 @@ class RunOptions:
                 else {"per_round": USUAL_PER_ROUND}
             )
             chosen = usual | {"enrich": "enrich_names" in chosen} | chosen | {"proposer": kind}
-        sources, settings = named_sources(events, items, users), validated(Settings, chosen)
+        sources, settings = named_sources(events, items, users, table), validated(Settings, chosen)
         if settings.enrich and not settings.has_model:
             raise UserError(
                 "--enrich needs a model, and this run has none. Add --model NAME, or leave it out."
             )
-        return cls(sources, validated(DataOptions, reading), settings, resources, own, against)
+        data = validated(DataOptions, reading)
+        _check_task(
+            sources,
+            data,
+            {"against": against is not None, "enrich": settings.enrich} | dict.fromkeys(reading, True),
+        )
+        return cls(sources, data, settings, resources, own, against)
 
     @classmethod
     def logged(cls, started: Started, named: Sources, options: Mapping[str, Any]) -> "RunOptions":
@@ -108,15 +119,29 @@ class RunOptions:
         return cls(logged_sources(started, **vars(named)), data, settings, resources, [], against)
 
     def load(self) -> Dataset:
-        dataset = load_dataset(
-            self.sources or shop_sources(self.settings.seed), self.data, self.settings.seed
-        )
-        names = [column.name for column in dataset.population.reading.columns]
+        sources, seed = self.sources or shop_sources(self.settings.seed), self.settings.seed
+        if sources.table is not None:
+            dataset = load_table(sources.table, self.data, seed)
+        else:
+            dataset = (load_window if self.data.outcome else load_dataset)(sources, self.data, seed)
+        names = [column.name for column in dataset.population.reading.columns] + [self.data.outcome or ""]
         if unknown := [name for name in self.data.numbers + self.data.categories if not named(name, names)]:
             raise UserError(
                 f"--numbers or --categories names {unknown[0]!r}, but the columns are {listed(names)}."
             )
         return dataset
+
+
+def _check_task(sources: Sources | None, data: DataOptions, given: dict[str, bool]) -> None:
+    """A flag that belongs to another kind of question would quietly do nothing."""
+    is_table = sources is not None and sources.table is not None
+    if is_table and not data.outcome:
+        raise UserError("Name the table's column that is to be explained, with --outcome COL.")
+    unused = [*(NEXT_ITEMS_ONLY if data.outcome else ()), *(EVENTS_ONLY if is_table else TABLE_ONLY)]
+    if flag := next((name for name in unused if given.get(name)), None):
+        where = "--table" if is_table else "--outcome" if flag in NEXT_ITEMS_ONLY else "events"
+        remedy = " To say whose each row is, use --group-col." * (flag == "user_col")
+        raise UserError(f"--{flag.replace('_', '-')} has no use with {where}. Leave it out.{remedy}")
 
 
 def _sorted_out(options: Mapping[str, Any]) -> tuple[dict[str, Any], Resources, dict[str, Any]]:
@@ -127,7 +152,11 @@ def _sorted_out(options: Mapping[str, Any]) -> tuple[dict[str, Any], Resources, 
     return reading, validated(Resources, resources), given
 
 
-def named_sources(events: Any, items: Any, users: Any) -> Sources | None:
+def named_sources(events: Any, items: Any, users: Any, table: Any) -> Sources | None:
+    if table is not None:
+        if any(source is not None for source in (events, items, users)):
+            raise UserError("--table stands alone. Leave out --events, --items and --users, or --table.")
+        return Sources(table=table)
     if events is None and (items is not None or users is not None):
         raise UserError("Items and users describe a log: name its events as well (--events FILE).")
     return None if events is None else Sources(events, items, users)
@@ -139,16 +168,21 @@ def shop_sources(seed: int) -> Sources:
     return Sources(*planted_shop(seed))
 
 
-def logged_sources(started: Started, events: Any = None, items: Any = None, users: Any = None) -> Sources:
+def logged_sources(
+    started: Started, events: Any = None, items: Any = None, users: Any = None, table: Any = None
+) -> Sources:
     """A run's own sources, but for those that are named anew."""
     logged = started.provenance.sources
+    flag = "--table" if started.outcome and started.outcome.source == "table" else "--events"
+    if (events if flag == "--table" else table) is not None:
+        raise UserError(f"This run read its data with {flag}, so name other data with {flag} too.")
     if isinstance(logged, dict):
-        named = {"events": events, "items": items, "users": users}
+        named = {"events": events, "items": items, "users": users, "table": table}
         return Sources(**{role: logged.get(role) if new is None else new for role, new in named.items()})
-    if sources := named_sources(events, items, users):
+    if sources := named_sources(events, items, users, table):
         return sources
     if logged == "frames":
         raise UserError(
-            "This run read data frames, which it cannot find again. Name the data (--events FILE)."
+            f"This run read data frames, which it cannot find again. Name the data ({flag} FILE)."
         )
     return shop_sources(started.settings.seed)

@@ -39,6 +39,8 @@ def certify_by_paper(
     if not 0 <= tau < math.inf:
         raise UserError(f"--tau cannot be {tau}: it must be 0 or more.")
     options, folder = RunOptions.of(hypotheses=hypotheses, **flags), new_folder(out)
+    if options.data.outcome:
+        raise UserError("--method paper tests rules about next items only. Leave it out to use --outcome.")
     if "against" in flags:
         raise UserError("--method paper has no findings, and so no use for --against. Leave one of them out.")
     if "min_lift" in flags:

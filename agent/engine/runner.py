@@ -17,8 +17,8 @@ from agent.engine import method
 from agent.engine.conversation import Conversation, is_barren
 from agent.engine.enrich import enrich, plan_enrichment
 from agent.engine.executor import Executor, Threads
-from agent.engine.findings.analyst import Analyst
-from agent.engine.ledger import plan_schedule, remaining_schedule
+from agent.engine.findings.items import ItemAnalyst
+from agent.engine.ledger import plan_schedule, remaining_schedule, schedule_for
 from agent.engine.loop import Loop
 from agent.engine.options import Resources, RunOptions
 from agent.engine.vault import SUMMARISED_UNITS, Vault
@@ -39,7 +39,7 @@ VERSIONED = ("nxn-discover", "numpy", "scipy", "duckdb", "pyarrow", "wasmtime", 
 def start(folder: Path, options: RunOptions, proposer: Proposer, watch: Watch) -> Run:
     dataset, settings, resources = options.load(), options.settings, options.resources
     url = resources.base_url or os.environ.get("OPENAI_BASE_URL")
-    vault = Vault(dataset, plan_schedule(len(dataset.population.user_ids), settings.rounds))
+    vault = Vault(dataset, schedule_for(dataset.population, settings.rounds))
     if settings.enrich:
         plan_enrichment(dataset.population, settings)  # Data with no names is refused before a run begins.
     against, interpreter = _against(options, vault), Interpreter.local(progress)
@@ -71,19 +71,21 @@ def follow(logged: Run, options: RunOptions, proposer: Proposer | None, watch: W
     try:
         dataset = options.load()
     except UserError as error:
-        raise UserError(f"{error} If the data has moved, name it: --events, --items, --users.") from None
+        raise UserError(
+            f"{error} If the data has moved, name it: --events, --items, --users or --table."
+        ) from None
     folder, started, population = logged.path, logged.started, dataset.population
     if population.digest != started.data_digest:
         raise Disagreement(
             f"The data is not what {folder} was run on: its hash is {population.digest[:12]}, "
-            f"not {started.data_digest[:12]}. Name the original with --events, --items and --users."
+            f"not {started.data_digest[:12]}. Name the original with --events (--items, --users) or --table."
         )
-    earlier, provenance, users = logged.earlier, started.provenance, len(population.user_ids)
+    earlier, provenance = logged.earlier, started.provenance
     stuck = proposer is not None and not reserve_opened(earlier + logged.events) and is_barren(logged.events)
     if stuck or (started.method, started.settings) != (method.VERSION, options.settings):
         earlier = earlier + logged.events
         provenance = provenance.model_copy(update={"versions": _versions(), "reading": population.reading})
-    vault = Vault(dataset, remaining_schedule(users, started.settings.rounds, earlier))
+    vault = Vault(dataset, remaining_schedule(population, started.settings.rounds, earlier))
     against = _against(options, vault)
     if against and started.against and against[1].digest != started.against.digest:
         raise Disagreement(
@@ -104,7 +106,7 @@ def refitted(run: Run, dataset: Dataset, workers: int | None) -> tuple[Weights, 
     vault.enrich(run.enrichment)
     task = vault.task(interpreter, started.data_options, started.settings)
     with closing(Threads(workers)) as threads:
-        return Analyst(vault, task, threads).weigh(run.findings, started), task.profile.few_repeats
+        return ItemAnalyst(vault, task, threads).weigh(run.findings, started), task.profile.few_repeats
 
 
 def resume_command(folder: Path) -> str:
@@ -143,7 +145,7 @@ def _run(
     scores, coverage = against or (None, None)
     task = vault.task(interpreter, options.data, options.settings)
     counts = {name: getattr(task.profile, name) for name in ("users", "items", "few_repeats")}
-    counts["day_turn"] = task.day_turn
+    counts |= {"day_turn": task.day_turn, "outcome": vault.population.outcome}
     counts["goal_names"] = task.grammar.goal_names if options.settings.goal else None
     started = partial(Started, method=method.VERSION, settings=options.settings, data_options=options.data)
     digest, schedule = vault.population.digest, vault.ledger.schedule

@@ -86,7 +86,7 @@ class Screen:
         self, proposal: Proposal, result: work.Examination, event: Callable[..., Screened]
     ) -> Considered:
         profile, ledger, coverage = result.profile, self._vault.ledger, result.profile.shape.coverage or 0
-        trial = Trial(claim_for(profile.shape.diversity), coverage)
+        trial = Trial(claim_for(profile.shape.diversity), coverage, base_rate=profile.shape.base_rate)
         if profile.shape.season and trial.claim != "glocal":
             trial = Trial("glocal")  # Each time has one set, and is compared with the other times.
         trial.plan(result.bets, len(self._units), ledger.users - ledger.opened, profile.floors)

@@ -10,6 +10,7 @@ from agent.hypotheses.neighbours import folds_of
 from agent.log.events import Schedule, Settings
 from agent.tasks.base import Task
 from agent.tasks.next_items.task import NextItems
+from agent.tasks.rows.task import Rows
 from sandbox import Interpreter
 
 SUMMARISED_UNITS = 20_000
@@ -53,4 +54,6 @@ class Vault:
         """The task, fitted to the histories and to the users who are open from the start."""
         sample, opened = self.histories(0, SUMMARISED_UNITS).histories, self.first_opened(SUMMARISED_UNITS)
         evaluator = Evaluator(self.population, interpreter)
+        if self.population.outcome:
+            return Rows(evaluator, sample, self.population, settings.seed, settings.goal)
         return NextItems(evaluator, sample, opened, self.population, options, settings.seed, settings.goal)

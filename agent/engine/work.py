@@ -62,7 +62,7 @@ def examine(
         offered_to = max(offered_to, int((lists[:, 0] >= 0).sum()))
         if task.profile.few_repeats:  # Own items are left out of the tests, so they would mislead.
             lists = profiled.some_popular(OFFERED, Restrictions.own_items(catalogue, among.histories))
-        examples = examples_of(lists, among.histories, catalogue.size)
+        examples = [] if task.profile.outcome else examples_of(lists, among.histories, catalogue.size)
     hit_items = _hit_items(restrictions, units)
     return Examination(profile, bets, behaviour, _matrix(batch), hit_items, offered_to, examples)
 

@@ -62,18 +62,20 @@ class Index:
 
 
 class Catalogue:
-    """Everything here is counted on histories alone."""
+    """Everything here is counted on histories alone, or for an outcome's values on the first opened units."""
 
     def __init__(self, population: Population) -> None:
         histories = population.histories
         self.size = len(population.item_ids)
         self.columns: dict[str, Column] = population.item_columns
         user, item = np.divmod(distinct(owners(histories.offsets) * self.size + histories.item), self.size)
-        self.choosers = np.bincount(item, minlength=self.size)
+        self.choosers: Ints = np.bincount(item, minlength=self.size)
         """How many users have each item in their history."""
         usual, sales = len(histories.item) / len(item), np.bincount(histories.item, minlength=self.size)
         self.repeat_rates = (sales / usual + PRIOR_BUYERS) / (self.choosers + PRIOR_BUYERS)
         """How many times each item's choosers have it, against the usual number."""
+        if population.opened_counts is not None:
+            self.choosers = population.opened_counts
         self.listed, counts = population.listed, self.choosers + PRIOR_COUNT * population.listed
         self.popularity = counts / counts.sum()
         self.by_popularity = sorted_by(self.choosers.max() - self.choosers + ~self.listed)

@@ -7,9 +7,11 @@ from typing import Any
 
 from agent.data.arrays import Column
 from agent.data.dataset import Population
+from agent.data.names import listed
 from agent.data.privacy import MIN_SHARERS
 from agent.hypotheses.rivals import syntax_of
 from sandbox import InvalidHypothesis
+from sandbox.guest.rules import VALUE
 from sandbox.syntax import parse
 
 MAX_NESTING = 100
@@ -24,6 +26,7 @@ class StaticChecks:
             **{("event", name): column for name, column in histories.event_columns.items()},
             **{("user", name): column for name, column in histories.user_columns.items()},
         }
+        self._outcome = population.outcome
         self._gate, self._gated = population.gate, gated
         self._held: dict[tuple[str, str], set[Any]] = {}
 
@@ -42,8 +45,24 @@ class StaticChecks:
             syntax_of(code)
         except (ValueError, RecursionError):
             return "the code holds an expression that is too large"
-        checks = _misspelt_scope, _id_as_number, self._tags_as_one, self._unknown_literal
+        checks = _misspelt_scope, _id_as_number, self._tags_as_one, self._unknown_literal, self._wrong_sets
         return next(filter(None, (check(tree) for check in checks)), None)
+
+    def _wrong_sets(self, tree: ast.AST) -> str | None:
+        right, wrong = ("outcomes", "items") if self._outcome else ("items", "outcomes")
+        names = {(node.id, type(node.ctx)) for node in ast.walk(tree) if isinstance(node, ast.Name)}
+        bound = {node.arg for node in ast.walk(tree) if isinstance(node, ast.arg)}
+        if (wrong, ast.Load) in names and (wrong, ast.Store) not in names and wrong not in bound:
+            return (
+                f"this run has {'an' if self._outcome else 'no'} --outcome, so write `{right}` for `{wrong}`"
+            )
+        classes = self._outcome.classes if self._outcome else ()
+        for node in ast.walk(tree) if classes else ():
+            if isinstance(node, ast.Call) and ast.unparse(node.func) == "outcomes.of":
+                for value in (value for argument in node.args for value in _constants(argument)):
+                    if value is not None and str(value).lower() not in self._values(("item", VALUE)):
+                        return f"the outcome is never {value!r:.80}; its classes are {listed(classes)}"
+        return None
 
     def _tags_as_one(self, tree: ast.AST) -> str | None:
         """A multi-valued cell is a tuple, and so never equals a single value."""
@@ -119,12 +138,15 @@ class StaticChecks:
                 ast.Attribute(attr="last") | ast.Subscript(ast.Attribute(attr="history")), name
             ):
                 tables = ["item", "event"]
+            case ast.Attribute(ast.Name("x"), name) if self._outcome:
+                tables = ["user"]
             case ast.Attribute(ast.Name(), name) if name not in _TIME_PARTS:
                 tables = ["item", "event"]
             case ast.Call(ast.Attribute(attr="top"), [ast.Constant(str(name))]):
                 tables = ["item", "event"]
             case _:
                 return None
+        tables = [table for table in tables if table != "item" or not self._outcome]
         return next(((table, name) for table in tables if (table, name) in self._columns), None)
 
 

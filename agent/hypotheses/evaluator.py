@@ -39,7 +39,8 @@ class Evaluator:
     """Runs code in the sandbox, and works out the item sets that it names."""
 
     def __init__(self, population: Population, interpreter: Interpreter) -> None:
-        self.sandbox = Sandbox(interpreter, population.item_ids, population.item_columns)
+        task = population.outcome.source if population.outcome else "items"
+        self.sandbox = Sandbox(interpreter, population.item_ids, population.item_columns, task)
         self.catalogue = Catalogue(population)
         self._kept: dict[str, dict[range, Restrictions]] = {}
 

@@ -34,6 +34,12 @@ class Facets:
             "value": [*self._ranges(grammar), *self._values()],
             "word": list(self._words()),
         }
+        if population.outcome:
+            by_kind = {
+                "value": [
+                    (t.code, catalogue.select(t.family, *t.constant)) for t in grammar.terms if t.constant
+                ]
+            }
         found: dict[bytes, tuple[FacetKind, str, Ints]] = {}
         for kind, sets in by_kind.items():
             for text, items in sorted(sets, key=lambda pair: -catalogue.choosers[pair[1]].sum())[

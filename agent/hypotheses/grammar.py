@@ -12,7 +12,9 @@ from sandbox.syntax import parse
 
 UNSEEN = " - items.of(x.history)"
 
-Source = Literal["user", "last", "top", "length", "month", "weekday", "hour"]
+Source = Literal[
+    "user", "last", "top", "length", "month", "weekday", "hour", "ever", "longest_number", "capitals"
+]
 
 
 @dataclass(frozen=True)
@@ -22,7 +24,7 @@ class Condition:
     code: str
     source: Source
     column: str | None
-    test: Literal["==", ">=", "<"]
+    test: Literal["==", "!=", ">=", "<", "blank", "has", "lacks"]
     value: Any
 
 
@@ -67,6 +69,8 @@ class Grammar:
     """The code of the conditions and terms that the user's goal names."""
     goal_names: tuple[str, ...] = ()
     """The columns and values that it names."""
+    finer: tuple[Condition, ...] = ()
+    """Cuts between those of `conditions`, to which a threshold may move once a rule is found."""
 
     def is_on_goal(self, rule: Rule) -> bool:
         return any(part.code in self.focus for part in rule.scope) or any(

@@ -1,7 +1,7 @@
 """What a rule's code reads, from its syntax tree."""
 
 import ast
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 from agent.hypotheses.grammar import returned_by
 from sandbox.syntax import parse
@@ -77,6 +77,13 @@ def columns_read(code: str, columns: Iterable[str]) -> tuple[str, ...]:
     named = {getattr(node, field, None) for node in nodes for field in ("attr", "arg")}
     named |= {node.value for node in nodes if isinstance(node, ast.Constant)}
     return tuple(column for column in columns if column in named)
+
+
+def reads_only(code: str, columns: Collection[str]) -> bool:
+    """Whether a rule about an outcome reads some of these columns, and nothing else."""
+    nodes = (node for node in ast.walk(parse(code)) if isinstance(node, ast.Attribute))
+    read = {node.attr for node in nodes if ast.unparse(node.value) != "outcomes"} - {"user"}
+    return bool(read) and read <= set(columns)
 
 
 def user_columns(code: str) -> set[str]:

@@ -61,6 +61,10 @@ class Restrictions:
         first = np.zeros(units, np.int64)
         return cls(catalogue, [_prefix(catalogue, catalogue.size)], first, first)
 
+    @classmethod
+    def nobody(cls, catalogue: Catalogue, units: int) -> "Restrictions":
+        return cls(catalogue, [], np.full(units, -1), np.zeros(units, np.int64))
+
     @property
     def in_scope(self) -> Mask:
         return self.family_of_unit >= 0

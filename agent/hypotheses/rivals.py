@@ -3,6 +3,7 @@
 import ast
 import copy
 import re
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
 from itertools import islice
@@ -86,9 +87,24 @@ def _simplifications(tree: ast.Module) -> Iterator[tuple[int, str, Replacement]]
     for place, node in enumerate(ast.walk(tree)):
         if isinstance(node, ast.FunctionDef) and node.name == "in_scope":
             yield place, "its scope", []
+        is_and = isinstance(node, ast.BoolOp) and isinstance(node.op, ast.And)
         for part, simpler in _parts(node):
-            if not GUARD.fullmatch(ast.unparse(part)):
-                yield place, f"`{ast.unparse(part):.60}`", simpler
+            words = ast.unparse(part)
+            if (is_and and words.endswith("is None")) or not GUARD.fullmatch(words):
+                yield place, f"`{words:.60}`", _unguarded(simpler, part, tree) if is_and else simpler
+
+
+def _unguarded(rest: Replacement, part: ast.AST, tree: ast.Module) -> Replacement:
+    """A guard goes with the only part that it guarded, or it would stay as a condition of its own."""
+    if not isinstance(rest, ast.BoolOp) or not isinstance(rest.op, ast.And):
+        return rest
+    inside, everywhere = (
+        Counter(ast.unparse(node) for node in ast.walk(whole) if isinstance(node, ast.Attribute))
+        for whole in (part, tree)
+    )
+    idle = {f"{cell} is not None" for cell, count in inside.items() if everywhere[cell] == count + 1}
+    kept = [test for test in rest.values if ast.unparse(test) not in idle] or rest.values
+    return ast.BoolOp(rest.op, kept) if kept[1:] else kept[0]
 
 
 def _parts(node: ast.AST) -> Iterator[tuple[ast.AST, Replacement]]:
@@ -134,7 +150,7 @@ def _each_left_out(parts: list[Node]) -> list[tuple[Node, list[Node]]]:
 
 def _names_nothing(branch: Replacement) -> bool:
     source = ast.unparse(ast.Module(branch, []) if isinstance(branch, list) else branch)
-    return source.removeprefix("return ") in ("items.none()", "False")
+    return source.removeprefix("return ") in ("items.none()", "outcomes.none()", "False")
 
 
 def _is_cooccurrence(node: ast.AST) -> bool:

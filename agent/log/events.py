@@ -6,6 +6,7 @@ from pydantic import Field
 
 from agent.data.enrichment import Enrichment
 from agent.data.options import DataOptions
+from agent.data.outcome import Outcome
 from agent.data.reading import Reading
 from agent.data.records import Record
 from agent.log.dialogue import Reply, Request
@@ -13,7 +14,7 @@ from agent.log.patterns import Novelty, Proposal, Shape, Standing
 
 FORMAT = 2
 USUAL_PER_ROUND = 4
-Topic = Literal["popularity", "trend", "buying again", "co-occurrence"]
+Topic = Literal["popularity", "trend", "buying again", "co-occurrence", "recency", "frequency", "value"]
 
 
 class Settings(Record):
@@ -108,6 +109,8 @@ class Started(Record):
     """When the log's days turn, in microseconds after midnight."""
     goal_names: tuple[str, ...] | None = None
     """The columns and values in the goal, which steer the leads. None if no goal was read for them."""
+    outcome: Outcome | None = None
+    """None if the run is about the items that users choose next."""
     schedule: Schedule
     against: Against | None = None
     provenance: Provenance
@@ -233,6 +236,16 @@ class Shortlisted(Record):
     """What each must beat."""
 
 
+class Predictor(Record):
+    """The fitted chances of an outcome's values, which `predict` uses."""
+
+    values: tuple[str | None, ...] | tuple[float, ...]
+    """The classes, with None for the rare ones; or the mean of each range between the cuts."""
+    known_cuts: dict[str, tuple[float, ...]]
+    weights: tuple[float, ...]
+    """In the order of `agent.tasks.rows.predictor.signals_of`."""
+
+
 class Weights(Record):
     """The fitted ranker, which `recommend` and `score` use."""
 
@@ -241,6 +254,7 @@ class Weights(Record):
     signals: dict[str, float] = Field(default_factory=dict)
     findings: dict[str, float]
     """Each finding's log-weight."""
+    predictor: Predictor | None = None
 
 
 class Estimate(Record):
@@ -283,8 +297,20 @@ class Worth(Record):
     """None if the figures are from each user's own holdout."""
 
 
+class Fit(Record):
+    """How well outcomes of the reserve are told, by weights that were fitted without it."""
+
+    units: int
+    measure: Literal["AUC", "accuracy", "R²"]
+    without_findings: float
+    with_findings: float
+
+
 class Known(Record):
-    """The size of something that everyone knows: the share of reserve users' choices that some items hold."""
+    """The size of something that everyone knows: the share of reserve users' choices that some items hold.
+
+    For recency, frequency and value, it is the outcome's rate or mean in the top fifth and in the bottom one.
+    """
 
     share: float
     comparison: float
@@ -297,7 +323,8 @@ class Finished(Record):
     known: dict[Topic, Known] = Field(default_factory=dict)
     weights: Weights
     worth: Worth | None
-    """None if too few users came back across any date."""
+    """None if too few users came back across any date, or if the run has an outcome."""
+    fit: Fit | None = None
 
 
 Event = Annotated[

@@ -25,7 +25,7 @@ LOG = "run.jsonl"
 PATTERNS = "patterns.json"
 FIRST_BYTES = b'{"previous":"",'
 TOLERANCE = 1e-9
-WORDS = (".proposal.claim", ".claim_by", ".model_claim", ".why.detail", ".reason", ".note")
+WORDS = (".proposal.claim", ".claim_by", ".model_claim", ".why.detail", ".reason", ".note", ".headline")
 """Fields that hold sentences. They are not compared, so rewording one breaks no run."""
 E = TypeVar("E", bound=Event)
 Watch = Callable[[Event, Run], None]

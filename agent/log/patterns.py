@@ -38,7 +38,9 @@ NOTES = {
     "unsure_of_ranker": "Too few users to tell whether the ranker does this already.",
     "exclusive": "None of the {others:,} other users who were checked ever chose these items, "
     "so they may not be on offer to them.",
+    "known": "Everyone knows that recency, frequency and value matter; this says where.",
     "by_baseline": "Popularity, trend, users' own items and the findings explain it.",
+    "by_base_rates": "The base rates, what everyone knows and the findings explain it.",
     "by_finding": "The finding {other} explains it.",
     "by_time": "Other users who chose at the same time chose these items as often.",
     "by_ranker": "The ranker explains it.",
@@ -162,6 +164,8 @@ class Shape(Record):
     """Which of `date`, `weekday` and `time of day` its sets follow."""
     season: bool = False
     """Whether the time alone decides who gets which set."""
+    base_rate: float = 0
+    """With an outcome: the share of all units whose outcome is in a typical set."""
     examples: tuple[Example, ...] = ()
     """For a model's hypothesis, so that its words can be checked."""
     model_labelled: tuple[str, ...] = ()
@@ -185,6 +189,15 @@ class Novelty(Record):
     """For a finding. False if it explains what the ranker already does, and None if that is unclear."""
     exclusive: bool = False
     """Whether it is a segment finding about items that nobody else ever chose."""
+    known: bool = False
+    """Whether it is a finding on recency, frequency and value alone, which everyone knows to matter."""
+    headline: str | None = None
+    """For a finding about an outcome: a sentence with the three figures below, which are of all the units."""
+    units: int | None = None
+    """How many are in its scope."""
+    rate: float | None = None
+    """The share of those whose outcome is in their set; of two classes, the share of the one in focus."""
+    overall_rate: float | None = None
     notes: tuple[Reason, ...] = ()
 
     @property

@@ -99,7 +99,7 @@ class Run:
     def findings(self) -> list[Pattern]:
         """The certificates that are also certified to add something, the surest gain first."""
         findings = [pattern for pattern in self.patterns if pattern.is_finding]
-        return sorted(findings, key=lambda pattern: -(pattern.added_lift_interval or (0,))[0])
+        return sorted(findings, key=lambda p: (p.known, -(p.added_lift_interval or (0,))[0]))
 
     @property
     def findings_guaranteed(self) -> bool:

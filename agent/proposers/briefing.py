@@ -43,7 +43,7 @@ class Briefing:
         if settings.proposer != "endpoint":
             return briefing
         by_name: dict[str, ListedItem] = {}
-        for item in tools.find_items("", 0, 10 * MAX_ITEMS)[1]:
+        for item in [] if tools.profile.outcome else tools.find_items("", 0, 10 * MAX_ITEMS)[1]:
             by_name.setdefault(item.name or item.id, item)
         items, remainders = tuple(by_name.values())[:MAX_ITEMS], tuple(tools.remainders(earlier))
         return replace(briefing, items=items, remainders=remainders, tool_calls=settings.tool_calls)

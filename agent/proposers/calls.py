@@ -56,7 +56,7 @@ class WhatFollows(Arguments):
 
 
 class Unexplained(Arguments):
-    """The choices that the findings so far explain worst: for a scope of yours, or by group for everyone."""
+    """What the findings so far explain worst: for a scope of yours, or by group for everyone."""
 
     scope: str = Field(
         "", max_length=MAX_CODE, description="A Python test on x, or code that defines in_scope(x)"
@@ -85,6 +85,8 @@ def _schema(name: str, tool: type[Arguments]) -> dict[str, Any]:
 
 
 SCHEMAS = [_schema(name, tool) for name, tool in TOOLS.items()]
+OUTCOME_SCHEMAS = [_schema(name, TOOLS[name]) for name in ("try_hypothesis", "unexplained")]
+"""The others are about items."""
 
 
 def answer_calls(
@@ -158,13 +160,18 @@ def _result(question: Arguments | str, tools: Tools) -> str:
             return render("choices", choices=tools.what_follows(ids, words, min(within, 10**6)))
         case Unexplained(scope=scope):
             try:
-                return render("choices", choices=tools.unexplained(_as_hypothesis(scope)))
+                return render(
+                    "choices",
+                    choices=tools.unexplained(
+                        _as_hypothesis(scope, "outcomes" if tools.profile.outcome else "items")
+                    ),
+                )
             except InvalidHypothesis as invalid:
                 return f"Error: {quote(str(invalid), 400)}"
     return str(question)
 
 
-def _as_hypothesis(scope: str) -> str | None:
+def _as_hypothesis(scope: str, sets: str) -> str | None:
     if "def in_scope" in scope:
-        return f"{scope}\n\ndef apply(x):\n    return items.none()\n"
-    return code_of(f"({scope.strip()}\n)", "items.none()") if scope.strip() else None
+        return f"{scope}\n\ndef apply(x):\n    return {sets}.none()\n"
+    return code_of(f"({scope.strip()}\n)", f"{sets}.none()") if scope.strip() else None

@@ -17,6 +17,8 @@ MAX_DRAWS = 1000
 class SearchProposer(ListingProposer):
     def hypotheses(self, briefing: Briefing) -> list[dict[str, str]]:
         grammar = briefing.grammar
+        if briefing.profile.outcome:  # Its miner leaves nothing that a draw could find.
+            return [{"code": code} for code in searched(briefing)]
         draws = _goal_first(random_rules(grammar, briefing.seed, briefing.round), grammar)
         return [{"code": code} for code in searched(briefing, draws)]
 
@@ -24,7 +26,13 @@ class SearchProposer(ListingProposer):
 def searched(briefing: Briefing, draws: Iterable[str] = ()) -> list[str]:
     """Without `draws`, this is what is registered beside a model."""
     leads, plain = (lead.rule.code for lead in briefing.leads), _plain_rules(briefing.grammar)
-    codes = chain(leads, _near_misses(briefing), _goal_first(plain, briefing.grammar), draws)
+    codes = chain(
+        leads,
+        ()
+        if briefing.profile.outcome
+        else chain(_near_misses(briefing), _goal_first(plain, briefing.grammar)),
+        draws,
+    )
     return list(islice(untried(codes, briefing), briefing.wanted))
 
 

@@ -1,7 +1,8 @@
 """What a run says besides its findings, in the words that the summary and the report share."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
+from agent.data.outcome import Outcome
 from agent.log.events import (
     Accuracy,
     Against,
@@ -9,6 +10,7 @@ from agent.log.events import (
     Enriched,
     Enriching,
     Finished,
+    Fit,
     Replied,
     Settings,
     Worth,
@@ -16,6 +18,7 @@ from agent.log.events import (
 from agent.log.patterns import BASELINE, RANKER, UNPROVEN, Pattern
 from agent.log.state import Run
 from agent.reporting.report.wording import counted, percent
+from agent.tasks.rows.figures import amount_words
 from certifier.clocks import DAY, HOUR
 
 LISTED = 8
@@ -25,6 +28,9 @@ KNOWN = {
     "trend": "The ten bestsellers at the time of a choice hold {}, against {}.",
     "buying again": "Users' own earlier items hold {}; another user's would hold {}.",
     "co-occurrence": "The ten items nearest to a user's history hold {}; another user's would hold {}.",
+    "recency": "who have been away longest",
+    "frequency": "who came most often",
+    "value": "who spent most",
 }
 NO_FINDINGS = {
     BASELINE: "Certified, but everyone knows it",
@@ -34,7 +40,15 @@ NO_FINDINGS = {
 """By `restates`."""
 
 
-def known_lines(finished: Finished) -> dict[str, str]:
+def known_lines(finished: Finished, outcome: Outcome | None = None) -> dict[str, str]:
+    if outcome:
+        what = "The mean" if outcome.cuts else f"The rate of “{outcome.focus or outcome.classes[0]}”"
+        words: Callable[[float], str] = amount_words if outcome.cuts else percent
+        return {
+            topic.capitalize(): f"{what} is {words(size.share)} in the fifth {KNOWN[topic]}, "
+            f"and {words(size.comparison)} in the opposite fifth."
+            for topic, size in finished.known.items()
+        }
     return {
         topic.capitalize(): KNOWN[topic].format(percent(size.share), percent(size.comparison))
         for topic, size in finished.known.items()
@@ -48,7 +62,17 @@ def no_findings(run: Run) -> dict[str, list[Pattern]]:
         if pattern.restates not in names:
             title = NO_FINDINGS.get(pattern.restates or "", "Certified, but another rule explains it")
             groups.setdefault(title, []).append(pattern)
+    if run.started.outcome and (explained := groups.pop(NO_FINDINGS[BASELINE], None)):
+        groups["Certified, but the base rates and the findings explain it"] = explained
     return dict(sorted(groups.items()))
+
+
+def fit_line(fit: Fit, outcome: Outcome) -> str:
+    plain = "recency, frequency and value alone" if outcome.known else "the base rate alone"
+    return (
+        f"On {counted(fit.units, 'reserve ' + outcome.noun)}, predictions have an {fit.measure} of "
+        f"{fit.with_findings:.3f} with the findings, and {fit.without_findings:z.3f} with {plain}."
+    )
 
 
 def worth_rows(worth: Worth) -> dict[str, Accuracy]:
@@ -73,6 +97,10 @@ def worth_method(worth: Worth) -> str:
 
 
 def worth_verdict(run: Run, worth: Worth | None) -> str:
+    if run.finished and run.finished.fit and run.started.outcome:
+        all_known = run.started.outcome.known and all(finding.known for finding in run.findings)
+        nothing = "No rule was proved to add to recency, frequency and value. " if all_known else ""
+        return nothing + fit_line(run.finished.fit, run.started.outcome)
     if worth is None:
         return (
             "Too few users came back across any date for a backtest, so the worth of `recommend` is unknown."

@@ -85,3 +85,16 @@ def test_each_part_of_the_grammar_has_words_of_its_own(briefing):
 )
 def test_code_that_is_not_understood_is_not_described(source):
     assert (claim_of(source), name_of(source)) == (OPAQUE, "rule")
+
+
+@pytest.mark.parametrize(
+    ("scope", "chosen", "words", "name"),
+    [
+        ("x.age is None", 'outcomes.of("yes")', "whose age is blank", "age_blank_to_yes"),
+        ('has(x.text, "£")', 'outcomes.of("spam")', "whose text has “£”", "has_pound_sign_to_spam"),
+        ("x.tenure < 6", "outcomes.above(100)", "an outcome above 100", "tenure_under_6_to_above_100"),
+        ("True", "outcomes.of(x.hat)", "equal to their hat", "own_hat"),
+    ],
+)
+def test_a_rule_about_an_outcome_is_put_in_words(scope, chosen, words, name):
+    assert words in claim_of(code(scope, chosen)) and name_of(code(scope, chosen)) == name

@@ -3,6 +3,7 @@
 import pytest
 
 from agent.hypotheses.families import families
+from agent.hypotheses.grammar import code_of
 from agent.hypotheses.rivals import rivals_of, syntax_of
 from benchmarks.validity_worlds import rule
 
@@ -54,3 +55,11 @@ def test_a_part_that_cannot_be_left_out_gives_no_rival():
     code = "def apply(x):\n    s = items.all()\n"
     code += "    try:\n        f()\n    except E:\n        s &= items.none()\n    return s"
     assert not rivals_of(code)
+
+
+def test_a_guard_goes_with_the_part_that_it_guards():
+    code = code_of("x.age is not None and x.age < 30 and x.spend > 5", "outcomes.of(1)")
+    assert [r.code.splitlines()[1].strip() for r in rivals_of(code)[1:]] == [
+        "return x.spend > 5",
+        "return x.age is not None and x.age < 30",
+    ]

@@ -14,6 +14,8 @@ from agent.hypotheses.grammar import Grammar, Rule
 from agent.proposers.embedded.proposer import EmbeddedProposer
 from agent.proposers.embedded.weights import cached_file
 from tests.support.endpoint import ScriptedEndpoint
+from tests.support.runs import of_model
+from tests.support.tables import customers, search
 
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 PARENT = """
@@ -70,6 +72,10 @@ def test_the_real_model_from_first_use_to_the_death_of_its_parent(briefing, tmp_
             except UserError as error:
                 told = str(error)
         assert words in told
+
+    options = {"proposer": "embedded", "model": MODEL, "rounds": 1, "per_round": 1}
+    written = of_model(search(tmp_path / "run", table=customers(400), outcome="churn", **options))
+    assert written and all("outcomes.of(" in p.code for p in written)
 
     with python(PARENT, str(file)) as parent:
         url = parent.stdout.readline().strip()

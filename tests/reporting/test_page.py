@@ -8,6 +8,7 @@ from agent.log.dialogue import Message, Request
 from agent.log.events import Asked, Screened
 from agent.log.state import Run
 from tests.support.runs import first
+from tests.support.tables import customers, search
 
 
 @pytest.fixture(scope="module")
@@ -80,3 +81,16 @@ def test_two_hundred_hypotheses_stay_under_five_megabytes(finished, show, tmp_pa
     assert path.stat().st_size < 5_000_000
     assert ("more in run.jsonl" not in path.read_text("utf-8")) == whole
     assert show(path).locator("#others .row").count() == 200
+
+
+def test_a_tables_report_gives_its_findings_as_text(show, markup, tmp_path):
+    table = customers().replace("monthly", markup[:50]).drop(columns=["note", "age"])
+    run = search(tmp_path, table=table, outcome="churn", report=True)
+    page = show(tmp_path / "report.html")
+    text = page.inner_text("main")
+    assert markup[:50] in run.findings[0].headline and run.findings[0].headline in text
+    assert (
+        page.locator("script, img").count() == 0
+        and "next choices" not in text
+        and "c0-" not in page.content()
+    )

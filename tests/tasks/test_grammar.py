@@ -5,13 +5,14 @@ import pandas as pd
 import pytest
 
 from agent.data.options import DataOptions
-from agent.engine.ledger import plan_schedule
+from agent.engine.ledger import plan_schedule, schedule_for
 from agent.engine.options import RunOptions
 from agent.engine.vault import Vault
 from agent.hypotheses.grammar import Rule
 from agent.log.events import Settings
-from agent.tasks.next_items.goal import Goal
+from agent.tasks.goal import Goal
 from sandbox import RAISED, Interpreter
+from tests.support.tables import customers, orders
 
 AWKWARD = ['say "hi"', "back\\slash", "it's", '") or print("x', "é\u2028ü", None]
 
@@ -94,3 +95,21 @@ def test_each_term_runs_and_a_constant_one_holds_the_items_that_mining_assumes(f
 )
 def test_a_goal_names_values_whatever_their_case_or_number(goal, named, not_named):
     assert [value for value in named + not_named if Goal(goal).holds(value)] == named
+
+
+@pytest.mark.parametrize("source", ["table", "events"])
+def test_conditions_about_an_outcome_agree_too(source):
+    table = customers(300).assign(
+        club=np.resize(np.array(AWKWARD, object), 300), tags=["a|b", "b|c", None] * 100
+    )
+    data = {"table": table, "outcome": "churn"} if source == "table" else {"outcome": "churn:90d"}
+    options = RunOptions.of(None if source == "table" else orders(200), None, None, proposer="search", **data)
+    dataset = options.load()
+    vault = Vault(dataset, schedule_for(dataset.population, 1))
+    task, histories = (
+        vault.task(Interpreter.local(), options.data, options.settings),
+        vault.histories(0, 300).histories,
+    )
+    for condition, expected in zip(task.grammar.conditions, task.segments(histories), strict=True):
+        choice = task.evaluator.sandbox.run(Rule((condition,), task.grammar.terms[:1]).code, histories).choice
+        assert (choice != RAISED).all() and ((choice >= 0) == expected).all(), condition.code

@@ -1,15 +1,13 @@
 """Keeps the choice model up to date through a run, and sees the findings through at its end."""
 
-from functools import cached_property
+from abc import ABC, abstractmethod
+from functools import cached_property, partial
+from typing import Protocol
 
-import numpy as np
-
-from agent.engine.executor import Executor
 from agent.engine.findings.choice import Assessment, ChoiceModel, fitted
 from agent.engine.findings.conclusion import Conclusion
-from agent.engine.findings.leads import LeadMiner
 from agent.engine.findings.novelty import explained, novelty_of
-from agent.engine.findings.panel import Panel, some_choices
+from agent.engine.findings.panel import Panel
 from agent.engine.findings.references import Sample
 from agent.engine.findings.residuals import Residuals
 from agent.engine.findings.selection import Selection
@@ -17,44 +15,44 @@ from agent.engine.findings.shortlist import Shortlist, is_hopeful
 from agent.engine.findings.splits import split
 from agent.engine.findings.stories import stories
 from agent.engine.vault import Vault
+from agent.hypotheses.evaluator import OpenUnits
 from agent.hypotheses.facets import Facets
 from agent.hypotheses.reads import reads_cooccurrence
 from agent.hypotheses.rivals import syntax_of
-from agent.log.events import Finished, Settings, Shortlisted, Started, Weights, Worth
+from agent.log.events import Finished, Settings, Shortlisted, Started
 from agent.log.patterns import UNPROVEN, WAITING, Novelty, Pattern, Proposal
 from agent.proposers.tools import Lead
-from agent.tasks.base import Task
-from agent.tasks.next_items.against import Scores
-from agent.tasks.next_items.backtest import Backtest, plan_dates, take_snapshot
-from agent.tasks.next_items.known import known_sizes
-from agent.tasks.next_items.worth import fit_and_measure
-from certifier.pools import Mask
 
-MAX_CHOSEN = 24
-MAX_PANEL = 12_000
-MAX_CHOICES = 72_000
-"""The panel stops growing at MAX_PANEL users, or at this many of their choices."""
 GROWTH = 1.3
 """The panel takes in newly opened users once they would make it this much larger."""
-PRIOR_HITS = 10
-"""A weight is shrunk towards 1: by half, in logs, if only so many users had a hit."""
 
 
-class Analyst:
-    def __init__(self, vault: Vault, task: Task, executor: Executor, scores: Scores | None = None) -> None:
-        self._vault, self._task, self._executor, self._scores = vault, task, executor, scores
-        first = vault.first_opened(MAX_PANEL)
-        self._baseline = task.reference(vault.population.histories)
-        chosen = min(int(np.quantile(first.outcomes.sizes, 0.9, method="higher")), MAX_CHOSEN)
-        self._baseline.fit(first, some_choices(first, chosen, np.random.PCG64(task.seed)))
-        self.panel = Panel(task, self._baseline, executor, chosen)
-        self._capacity = min(MAX_PANEL, MAX_CHOICES // chosen)
-        self.panel.add(vault.first_opened(self._capacity), task.seed)
+class Miner(Protocol):
+    def leads(self, model: ChoiceModel, tried: set[str], wanted: int) -> tuple[list[Lead], ChoiceModel]: ...
+
+
+class Analyst(ABC):
+    """What every task shares. `capacity` is the most users that the panel, or the reserve's sample, takes."""
+
+    def __init__(self, vault: Vault, panel: Panel, capacity: int) -> None:
+        self._vault, self._task, self._executor = vault, panel.task, panel.executor
+        self.panel, self._capacity = panel, capacity
+        panel.add(vault.first_opened(capacity), panel.task.seed)
         self._plain = fitted(self.panel, [], {}, passes=4)
         self._model = self._plain.copy()
         self._novelty: dict[str, Novelty] = {}
-        self._miners: dict[bool, LeadMiner] = {}
+        self._miners: dict[bool, Miner] = {}
         self._residuals: Residuals | None = None
+
+    @abstractmethod
+    def _miner(self, on_goal: bool) -> Miner: ...
+
+    @abstractmethod
+    def _sample(self, units: OpenUnits, favoured: list[str]) -> Sample: ...
+
+    @abstractmethod
+    def _finished(self, conclusion: Conclusion, findings: list[Pattern], started: Started) -> Finished:
+        """With the weights that put the findings to work, and what they are worth."""
 
     @cached_property
     def facets(self) -> Facets:
@@ -67,7 +65,7 @@ class Analyst:
         for on_goal, places in ((True, -(-wanted // 2) * bool(self._task.grammar.focus)), (False, wanted)):
             if places > len(leads):
                 if on_goal not in self._miners:
-                    self._miners[on_goal] = LeadMiner(self._task, self.panel, on_goal)
+                    self._miners[on_goal] = self._miner(on_goal)
                 found, model = self._miners[on_goal].leads(model, tried, places - len(leads))
                 leads += found
         return leads
@@ -140,7 +138,7 @@ class Analyst:
         sealed = min(ledger.users - ledger.opened, self._capacity)
         self._reserve = ledger.opened, ledger.opened + sealed
         self._shortlist = Shortlist(
-            self.panel, self._plain, self._opened, patterns, self._scores, settings, sealed
+            self.panel, self._plain, patterns, partial(self._sample, self._opened), settings, sealed
         )
         return self._shortlist.proposals(patterns)
 
@@ -149,45 +147,13 @@ class Analyst:
 
     def conclude(self, patterns: list[Pattern], started: Started) -> Finished:
         """Once the reserve is open."""
-        shortlist, units = self._shortlist, self._vault.opened_units(*self._reserve)
-        sample = Sample(self.panel, units, self._opened, shortlist.favoured, self._scores)
-        conclusion = Conclusion(shortlist, sample, patterns, started.settings)
+        conclusion = self._conclusion(patterns, started.settings)
         findings = [pattern for pattern in patterns if pattern.name in conclusion.findings]
-        weights, worth = self._backtest(findings, started, self._reserve[0], conclusion.found_without())
-        known = known_sizes(self._baseline, sample.cooccurrence, units)
-        return Finished(novelty=conclusion.novelty(self._opened), known=known, weights=weights, worth=worth)
+        return self._finished(conclusion, findings, started)
 
-    def weigh(self, findings: list[Pattern], started: Started) -> Weights:
-        """Fit the ranker for findings that were chosen by another method."""
-        return self._backtest(findings, started, 0, None)[0]
-
-    def _backtest(
-        self,
-        findings: list[Pattern],
-        started: Started,
-        first_scored: int,
-        found_without: dict[str, Mask] | None,
-    ) -> tuple[Weights, Worth | None]:
-        model = fitted(
-            self.panel, [finding.code for finding in findings], self._model.log_weights, 4 if findings else 0
-        )
-        prior = Weights(findings={finding.name: self._shrunk(model, finding.code) for finding in findings})
-        if (log := self._vault.whole_log()) is None:
-            return prior, None
-        interpreter, target = self._task.evaluator.sandbox.interpreter, started.data_options.target
-        backtest = Backtest(
-            log, interpreter, findings, self._task.profile.few_repeats, target, self._vault.enrichment
-        )
-        horizon, dates = plan_dates(log)
-        snapshots = self._executor.map(take_snapshot, [(backtest, (date, horizon)) for date in dates])
-        prior = prior.model_copy(update={"horizon": horizon})
-        return fit_and_measure(
-            list(filter(None, snapshots)), prior, self._vault.key_at(first_scored), found_without
-        )
-
-    def _shrunk(self, model: ChoiceModel, code: str) -> float:
-        hits = int((self.panel.cover(code)[:, : self.panel.chosen] & self.panel.choices).any(axis=1).sum())
-        return round(model.log_weights[code] * hits / (hits + PRIOR_HITS), 4)
+    def _conclusion(self, patterns: list[Pattern], settings: Settings) -> Conclusion:
+        sample = self._sample(self._vault.opened_units(*self._reserve), self._shortlist.favoured)
+        return Conclusion(self._shortlist, sample, patterns, settings)
 
     def _provisional(self, pattern: Pattern, selection: Selection, names: dict[str, str]) -> Novelty:
         code, chosen = pattern.code, pattern.code in names

@@ -11,17 +11,23 @@ from dataclasses import dataclass
 import numpy as np
 
 from agent.engine.findings.panel import Panel
+from agent.tasks.base import uniform
+from agent.tasks.logit import climb_logit
 from certifier.lift import Lift
 from certifier.pools import Floats, Mask
 
 MIN_ADDED_LIFT = 1.1
 MIN_Z, LEAST_Z = 2.5, 1.0
+MARGINAL_Z = 2.0
+"""What a rule about an outcome must show by itself, since its certificate depends on that."""
 EVEN_ODDS = 8.0
 """The gain at which a rule is as likely as not to be true. A miner finds rules that gain this by chance."""
 NESTED_PASSES = 6
 """Weights are fitted one at a time, so those of a rule and of its refinement settle slowly."""
 PRIOR = 0.25
 """An imagined outcome on each side, which keeps a weight finite."""
+PRECISION = 0.05
+"""Of a normal prior, which does the same in a joint fit."""
 
 
 @dataclass(frozen=True)
@@ -138,11 +144,70 @@ class ChoiceModel:
         self._total[rows] = self._drawn[rows].sum(axis=1)
 
 
+class ExactModel(ChoiceModel):
+    """For a panel that lists all that each outcome could have been.
+
+    There a rule holds much of the mass, so its weight moves with the others, and all are fitted at once.
+    """
+
+    def __init__(self, panel: Panel) -> None:
+        super().__init__(panel)
+        self._base = panel.weights
+        self._salt = uniform(np.random.PCG64(0), self._base.shape[1])
+
+    def refit(self, names: list[str] | None = None, passes: int = 1) -> None:
+        if passes and self.covers:
+            covers = list(self.covers.values())
+            fitted = self._fit(covers, list(self.log_weights.values()))[0]
+            weights = self._base * np.exp(np.tensordot(fitted, np.array(covers, np.float64), 1))
+            self.log_weights = dict(zip(self.covers, fitted.tolist(), strict=True))
+            self._own, self._drawn = np.where(self._observed > 0, weights[:, :1], 1), weights[:, 1:]
+            self._total = self._drawn.sum(axis=1)
+
+    def assess(self, cover: Mask) -> Assessment:
+        """The gain is that of fitting the set along with the rest, and z follows from it."""
+        alone = super().assess(cover)
+        if alone.z <= 0:
+            return alone
+        weights, gain = self._fit([*self.covers.values(), cover], [*self.log_weights.values(), 0.0])
+        log_odds, z = float(weights[-1]), math.sqrt(2 * round(gain, 4))
+        return (
+            Assessment(log_odds, z**2 / 2, z, Lift.of_fit(log_odds, log_odds / z))
+            if min(z, log_odds) > 0
+            else alone
+        )
+
+    def projection(self, cover: Mask) -> dict[str, float]:
+        """The weighted sum of the model's terms that is nearest to a set, where outcomes are in doubt."""
+        chances = self.weights / self.weights.sum(axis=1, keepdims=True).clip(1e-300)
+        terms = np.stack([*self.covers.values(), cover], axis=2).astype(np.float64)
+        terms -= chances[:, None, :] @ terms
+        flat = (terms * np.sqrt(chances)[:, :, None]).reshape(-1, terms.shape[2])
+        products = flat.T @ flat
+        found = np.linalg.solve(products[:-1, :-1] + PRECISION * np.eye(len(self.covers)), products[:-1, -1])
+        return dict(zip(self.covers, found.round(4).tolist(), strict=True))
+
+    def _fit(self, covers: list[Mask], start: list[float]) -> tuple[Floats, float]:
+        """The likeliest weights, and what they gain in log-likelihood. Units that are alike count as one."""
+        signature = self._base @ self._salt
+        for cover, salt in zip(covers, uniform(np.random.PCG64(1), len(covers), 1) + 1, strict=True):
+            signature = signature + cover @ (np.sqrt(self._salt + salt) * salt)
+        _, rows, counts = np.unique(signature.round(11), return_index=True, return_counts=True)
+        chosen = np.zeros((len(rows), self._base.shape[1]))
+        chosen[:, 0] = counts * (self._base[rows, 0] > 0)
+        signals = np.stack([cover[rows] for cover in covers], axis=2).astype(np.float64)
+        with np.errstate(divide="ignore"):
+            offset = np.log(self._base[rows])
+        return climb_logit(
+            signals, offset, chosen, np.zeros(len(covers)), np.full(len(covers), PRECISION), np.array(start)
+        )
+
+
 def fitted(
     panel: Panel, codes: list[str], start: dict[str, float], passes: int, factors: Floats | None = None
 ) -> ChoiceModel:
     """The calibrated baseline with these rules, fitted from the log-weights in `start`."""
-    model = ChoiceModel(panel, factors)
+    model = ExactModel(panel) if panel.baseline.exhaustive else ChoiceModel(panel, factors)
     for name, cover in (panel.classes | dict(zip(codes, panel.covers(codes), strict=True))).items():
         model.add(name, cover, start.get(name, 0.0))
     model.refit(passes=passes)

@@ -28,7 +28,7 @@ class Conclusion:
     def __init__(
         self, shortlist: Shortlist, sample: Sample, patterns: list[Pattern], settings: Settings
     ) -> None:
-        self._shortlist, self._sample, self._settings = shortlist, sample, settings
+        self._shortlist, self.sample, self._settings = shortlist, sample, settings
         self._patterns = {pattern.name: pattern for pattern in patterns}
         entries = shortlist.named
         weighed = (key for entry in entries.values() for r in entry.references for key in r.log_weights)
@@ -40,19 +40,19 @@ class Conclusion:
     def found_without(self) -> dict[str, Mask]:
         """For each finding and each fold of the users: whether the other folds alone certify it."""
         verdicts = [
-            self._certify(self._sample.units.folds != fold) for fold in range(FOLDS if self.findings else 0)
+            self._certify(self.sample.units.folds != fold) for fold in range(FOLDS if self.findings else 0)
         ]
         return {name: np.array([verdict[name].certified for verdict in verdicts]) for name in self.findings}
 
     def novelty(self, opened: OpenUnits) -> dict[str, Novelty]:
         """Of each certificate, and of each of the user's own hypotheses that could be run."""
         # These figures only describe, so their references are fitted again, on the users that they are about.
-        panel = self._sample.panel
+        panel = self.sample.panel
         names = {self._patterns[name].code: name for name in self.findings}
         start = next((entry.references[0].log_weights for entry in self._shortlist.named.values()), {})
         plain = fitted(panel, [], start, 2)
         found = Selection(panel, fitted(panel, list(names), start, 3) if names else plain)
-        factors = self._sample.ranker_factors(self._sample.fit_ranker())
+        factors = self.sample.ranker_factors(self.sample.fit_ranker())
         ranked = Selection(panel, fitted(panel, list(names), found.model.log_weights, 3, factors))
         own = self._settings.proposer == "files"
         others = [p for p in self._patterns.values() if p.name not in self.findings]
@@ -76,15 +76,19 @@ class Conclusion:
     def _certify(self, users: Mask) -> dict[str, Finding]:
         shortlist, settings = self._shortlist, self._settings
         tests = {name: [test.only(users) for test in tests] for name, tests in self._tests.items()}
+        # With an outcome, this estimate understates the odds ratio that the test is about.
+        least = 1 if self.sample.panel.baseline.exhaustive else settings.min_lift
         barred = {
             name
             for name, (first, *_) in tests.items()
-            if not self._patterns[name].certified or (first.lift.estimate or 0) < settings.min_lift
+            if not self._patterns[name].certified or (first.lift.estimate or 0) < least
         }
         shares, stand_ins = shortlist.shares, shortlist.stand_ins
         return certify_findings(tests, settings.alpha, shares=shares, stand_ins=stand_ins, barred=barred)
 
     def _finding(self, name: str, added: Lift, over_ranker: Lift, opened: OpenUnits) -> Novelty:
+        if not self.sample.has_ranker:
+            return self._completed(name, novelty_of(added, None), over_ranker)
         entry, pattern = self._shortlist.named[name], self._patterns[name]
         low, high = over_ranker.interval
         explains = (over_ranker.estimate or math.inf) < MIN_ADDED_LIFT or high**2 < (added.estimate or 1)
@@ -107,9 +111,10 @@ class Conclusion:
         min_lift, lift = self._settings.min_lift, max(pattern.lift or 1, added.estimate or 1)
         if reads_cooccurrence(pattern.code) and is_explained(over_ranker, lift):
             return novelty_of(over_ranker, RANKER, Reason("by_ranker"))
-        at_the_time = self._surplus(pattern.code, Reference("contemporaries")).lift
-        if is_explained(at_the_time, lift) and not self._shortlist.is_the_trend(pattern):
-            return novelty_of(at_the_time, BASELINE, Reason("by_time"))
+        if self.sample.has_ranker:
+            at_the_time = self._surplus(pattern.code, Reference("contemporaries")).lift
+            if is_explained(at_the_time, lift) and not self._shortlist.is_the_trend(pattern):
+                return novelty_of(at_the_time, BASELINE, Reason("by_time"))
         if not (entry := self._shortlist.named.get(pattern.name)):
             return novelty_of(added, UNPROVEN, self._shortlist.why_absent(pattern.code))
         if (head := self._shortlist.stand_ins.get(pattern.name)) in self.findings:
@@ -119,7 +124,7 @@ class Conclusion:
         return novelty_of(added, UNPROVEN, Reason(f"short_of_{weakest.kind}", figures))
 
     def _completed(self, name: str, novelty: Novelty, over_ranker: Lift) -> Novelty:
-        verdict = self._verdicts.get(name)
+        verdict, over_ranker = self._verdicts.get(name), over_ranker if self.sample.has_ranker else Lift()
         return novelty.model_copy(
             update={
                 "log_e_added": verdict and min(verdict.log_e),
@@ -130,8 +135,8 @@ class Conclusion:
 
     def _only_chosen_in_scope(self, code: str, opened: OpenUnits) -> int:
         """How many users are outside a segment, if none of them ever chose its items. Otherwise 0."""
-        evaluator, choosers, scope = self._sample.panel.task.evaluator, [], []
-        groups = [(units, evaluator.restrict_again(code, units)) for units in (opened, self._sample.units)]
+        evaluator, choosers, scope = self.sample.panel.task.evaluator, [], []
+        groups = [(units, evaluator.restrict_again(code, units)) for units in (opened, self.sample.units)]
         sets = groups[1][1]
         # Own items may be left out of a set, so a few users' sets stand for the segment's.
         held = sets.contains(np.flatnonzero(sets.in_scope)[:8], np.arange(evaluator.catalogue.size))
@@ -147,4 +152,4 @@ class Conclusion:
         return int((~inside).sum()) if expected >= EXPECTED_ELSEWHERE and not chose[~inside].any() else 0
 
     def _surplus(self, code: str, reference: Reference) -> Surplus:
-        return self._sample.surplus(code, reference, self._shortlist.ranker, self._settings.min_lift)
+        return self.sample.surplus(code, reference, self._shortlist.ranker, self._settings.min_lift)

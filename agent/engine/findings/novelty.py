@@ -33,5 +33,7 @@ def explained(
         return None
     lender = selection.explainer(code, alone.added_lift) if alone.added_lift > MIN_ADDED_LIFT else None
     if lender is None:
-        return novelty_of(added, BASELINE, Reason("by_baseline"))
+        return novelty_of(
+            added, BASELINE, Reason("by_base_rates" if selection.panel.baseline.exhaustive else "by_baseline")
+        )
     return novelty_of(added, names[lender], Reason("by_finding", {"other": names[lender]}))

@@ -13,13 +13,10 @@ from agent.data.arrays import owners, padded
 from agent.engine.executor import Executor
 from agent.hypotheses.evaluator import OpenUnits, Units
 from agent.hypotheses.restrictions import Restrictions
-from agent.tasks.base import Task
-from agent.tasks.next_items.baseline import Baseline, Prediction, uniform
+from agent.tasks.base import Prediction, ReferenceModel, Task, uniform
 from certifier.pools import Floats, Ints, Mask
 from sandbox import InvalidHypothesis
 
-DRAWS_PER_CHOSEN = 8
-MIN_DRAWS = 32
 FAVOURED = 1 / 3
 """The share of the draws that come from a user's favoured items, if there are any."""
 
@@ -36,13 +33,13 @@ class Panel:
     """In every matrix here, a row is a user; the first `chosen` columns are outcomes, the rest draws."""
 
     def __init__(
-        self, task: Task, baseline: Baseline, executor: Executor, chosen: int, favouring: bool = False
+        self, task: Task, baseline: ReferenceModel, executor: Executor, chosen: int, favouring: bool = False
     ) -> None:
         self.task, self.baseline, self.executor = task, baseline, executor
         self._blocks: list[Block] = []
         self._covers: dict[str, Mask] = {}
         self.chosen = chosen
-        self._draws = round(max(DRAWS_PER_CHOSEN * self.chosen, MIN_DRAWS) / (1 - FAVOURED * favouring))
+        self._draws = round(baseline.draws(chosen) / (1 - FAVOURED * favouring))
         self.parts: list[OpenUnits] = []
         self._segments: list[Mask] = []
         self.items: Ints = np.empty((0, self.chosen + self._draws), np.int32)
@@ -76,7 +73,7 @@ class Panel:
         listed = np.hstack([chosen, drawn])
         items = np.maximum(listed, 0).astype(np.int32)
         prediction = self.baseline.predict(units, items)
-        weights = (prediction.allowed & (listed >= 0)).astype(np.float64)
+        weights = (prediction.allowed & (listed >= 0)).astype(np.float64) * prediction.weights
         if favoured is not None:
             chance, share = self.baseline.chances(prediction), FAVOURED * (count > 0)
             weights *= chance / (

@@ -1,28 +1,16 @@
 """What a finding must beat, worked out on one group of users: opened ones to fit it, sealed ones to test."""
 
-from dataclasses import dataclass, field
-from functools import cached_property
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 import numpy as np
 
-from agent.data.arrays import owners
-from agent.engine.findings.choice import ChoiceModel, fitted
+from agent.engine.findings.choice import ChoiceModel, ExactModel, fitted
 from agent.engine.findings.panel import Panel, sets_of
 from agent.hypotheses.evaluator import OpenUnits
 from agent.hypotheses.restrictions import Restrictions
-from agent.tasks.next_items.against import Scores
-from agent.tasks.next_items.contemporaries import contemporaries
-from agent.tasks.next_items.cooccurrence import Cooccurrence
-from agent.tasks.next_items.logit import fit_logit
-from agent.tasks.next_items.own_items import OwnItems
 from certifier import Surplus, surplus
-from certifier.pools import Floats, Ints, Mask
-
-FAVOURED_ITEMS = 8
-"""Of each rule's set, and of the ranker's list."""
-RANKER_ROWS = 8000
-RANKER_PRECISION = 0.25
+from certifier.pools import Floats, Mask
 
 
 @dataclass(frozen=True)
@@ -37,6 +25,8 @@ class Reference:
     beyond: str | None = None
     """The code of a simpler form that is narrower. Then only what the rule holds beyond it is tested."""
     scale: float = 1.0
+    projection: dict[str, float] | None = None
+    """The rule as a weighted sum of the reference's own terms, as near as it can be."""
 
     @property
     def label(self) -> str:
@@ -44,31 +34,16 @@ class Reference:
 
 
 class Sample:
-    """A panel whose draws favour the rules' sets and the ranker's items, lest small sets be missed."""
+    """A panel on one group of units, with the rules' sets there."""
 
-    def __init__(
-        self, like: Panel, units: OpenUnits, opened: OpenUnits, codes: list[str], scores: Scores | None
-    ) -> None:
-        self.units, self._opened, self._task = units, opened, like.task
+    has_ranker = False
+
+    def __init__(self, like: Panel, units: OpenUnits) -> None:
+        self.units, self._task = units, like.task
         self._sets: dict[str, Restrictions | None] = {}
-        catalogue = like.baseline.catalogue
-        self._scores = scores and scores.of(units)
-        ranker = self._scores or self.cooccurrence
-        used_up = Restrictions.own_items(catalogue, units.histories) if like.baseline.few_repeats else None
-        lists = [s.some_popular(FAVOURED_ITEMS, used_up) for code in codes if (s := self.sets(code))]
-        self.panel = Panel(like.task, like.baseline, like.executor, like.chosen, favouring=True)
-        favoured = np.hstack([ranker.nearest(FAVOURED_ITEMS), *lists])
-        prediction = self.panel.add(units, self._task.seed + 1, favoured)
-        # The last two let the ranker lean less on the baseline.
-        signals = [*ranker.signals(self.panel.items).values(), prediction.seen]
-        signals.append(np.log(like.baseline.chances(prediction)).clip(-20) + np.log(catalogue.listed.sum()))
-        self._signals = np.stack(signals, axis=2, dtype=np.float32)
-        self._new = (self.panel.weights > 0) & ~prediction.seen
         self._models: dict[bool, ChoiceModel] = {}
-
-    @cached_property
-    def cooccurrence(self) -> Cooccurrence:
-        return Cooccurrence(self._task.evaluator.catalogue, self.units)
+        self.panel = Panel(like.task, like.baseline, like.executor, like.chosen, favouring=self.has_ranker)
+        self._draw()
 
     def sets(self, code: str) -> Restrictions | None:
         if code not in self._sets:
@@ -77,70 +52,50 @@ class Sample:
                 self._task.evaluator.keep(code, self.units, sets)
         return self._sets[code]
 
-    def fit_ranker(self) -> Floats:
-        """A weight for each of the ranker's signals, on top of the baseline."""
-        chosen, weights = self.panel.chosen, self.panel.weights
-        place, user = np.nonzero((weights[:, :chosen] > 0).T & self._covered)
-        place, user = place[:RANKER_ROWS], user[:RANKER_ROWS, None]
-        draws = np.arange(chosen, min(weights.shape[1], chosen + 96))
-        columns = np.column_stack([place, np.tile(draws, (len(place), 1))])
-        with np.errstate(divide="ignore"):
-            offset = np.log(weights[user, columns])
-        first, signals = np.zeros(columns.shape), self._signals.shape[2]
-        first[:, 0] = 1
-        return fit_logit(
-            self._signals[user, columns], offset, first, np.zeros(signals), np.full(signals, RANKER_PRECISION)
-        )
-
-    def ranker_factors(self, ranker: Floats) -> Floats:
-        """A user for whom `--against` has no score takes no part."""
-        factors: Floats = np.exp(np.einsum("ijk,k->ij", self._signals, ranker).clip(-30, 30))
-        return factors * self._covered[:, None]
-
-    def surplus(self, code: str, reference: Reference, ranker: Floats, min_lift: float) -> Surplus:
-        if reference.kind == "contemporaries":
-            _, items, weights = self._contemporaries
-            sets = self.sets(code)
-            inside = sets.contains(np.arange(len(items)), items) if sets else np.zeros(items.shape, bool)
-        else:
-            ranked = reference.kind == "ranker"
-            if ranked not in self._models:
-                factors = self.ranker_factors(ranker) if ranked else None
-                self._models[ranked] = fitted(self.panel, [], {}, 0, factors)
-            # References differ in a few weights, so each is reached from the one before.
-            self._models[ranked] = self._models[ranked].reweighted(self.panel, reference.log_weights)
-            weights, inside = self._models[ranked].weights, self.panel.cover(code)
-            if reference.beyond:
-                inside = inside & ~self.panel.cover(reference.beyond)
-        return surplus(weights, inside, self.panel.chosen, min_lift, reference.scale)
-
-    def is_the_trend(self, code: str) -> bool:
-        """On opened users: whether most contemporaries who chose a set's items had them in their own set."""
-        sets, outcomes, (places, _, weights) = self.sets(code), self._opened.outcomes, self._contemporaries
-        if not sets:
-            return False
-        own_hits = sets.contains(owners(outcomes.offsets), outcomes.item[:, None])[:, 0]
-        inside = sets.contains(np.arange(len(places)), outcomes.item[places]) & (
-            weights[:, self.panel.chosen :] > 0
-        )
-        return 2 * int(own_hits[places][inside].sum()) >= int(inside.sum())
-
     def scope(self, code: str) -> Mask:
         return sets.in_scope if (sets := self.sets(code)) else np.zeros(len(self.units), bool)
 
+    def surplus(self, code: str, reference: Reference, ranker: Floats, min_lift: float) -> Surplus:
+        ranked = reference.kind == "ranker"
+        if ranked not in self._models:
+            factors = self.ranker_factors(ranker) if ranked else None
+            self._models[ranked] = fitted(self.panel, [], {}, 0, factors)
+        # References differ in a few weights, so each is reached from the one before.
+        self._models[ranked] = self._models[ranked].reweighted(self.panel, reference.log_weights)
+        weights, inside = self._models[ranked].weights, self._tested(code, reference)
+        explained = None
+        if reference.projection is not None:
+            covers = self._models[ranked].covers
+            explained = sum(
+                (w * covers[name] for name, w in reference.projection.items()), np.zeros(inside.shape)
+            )
+        return surplus(weights, inside, self.panel.chosen, min_lift, reference.scale, explained)
+
+    def tuned(self, code: str, reference: Reference, ranker: Floats, min_lift: float) -> Reference:
+        """With the scale, and any projection, that suit these units."""
+        if self.panel.baseline.exhaustive:
+            model = fitted(self.panel, [], {}, 0).reweighted(self.panel, reference.log_weights)
+            assert isinstance(model, ExactModel)
+            reference = replace(reference, projection=model.projection(self._tested(code, reference)))
+        return replace(reference, scale=self.surplus(code, reference, ranker, min_lift).best_scale)
+
+    def fit_ranker(self) -> Floats:
+        """A weight for each of the ranker's signals, on top of the baseline."""
+        return np.empty(0)
+
+    def ranker_factors(self, ranker: Floats) -> Floats | None:
+        return None
+
+    def is_the_trend(self, code: str) -> bool:
+        return False
+
     def holds_new_items(self, code: str) -> bool:
-        return bool((self.panel.cover(code) & self._new).any())
+        """If so, the rule must also beat what others chose at the time."""
+        return False
 
-    @property
-    def _covered(self) -> Mask:
-        return self._scores.covered if self._scores else np.ones(len(self.units), bool)
+    def _tested(self, code: str, reference: Reference) -> Mask:
+        inside = self.panel.cover(code)
+        return inside & ~self.panel.cover(reference.beyond) if reference.beyond else inside
 
-    @cached_property
-    def _contemporaries(self) -> tuple[Ints, Ints, Floats]:
-        """Their places, and the items and weights. Only new items count: a trend explains no buying again."""
-        panel, size = self.panel, self._task.evaluator.catalogue.size
-        places = contemporaries(self._opened, self.units, size)
-        drawn = self._opened.outcomes.item[places]
-        allowed = (places >= 0) & ~OwnItems(self.units.histories, size).find(np.arange(len(drawn)), drawn)[1]
-        weights = np.hstack([self._new[:, : panel.chosen], allowed]).astype(np.float64)
-        return places, np.hstack([panel.items[:, : panel.chosen], drawn]), weights
+    def _draw(self) -> None:
+        self.panel.add(self.units, self._task.seed + 1)

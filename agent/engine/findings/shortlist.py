@@ -1,7 +1,9 @@
 """Chooses, on opened users alone, the rules that may become findings, and freezes what each must beat."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 
 from agent.engine.findings.choice import EVEN_ODDS, LEAST_Z, MIN_Z, NESTED_PASSES, ChoiceModel, fitted
 from agent.engine.findings.panel import Panel
@@ -10,17 +12,18 @@ from agent.engine.findings.selection import Selection
 from agent.engine.findings.simplify import Simplifier, is_narrower
 from agent.engine.findings.stories import stories
 from agent.hypotheses.claims import OPAQUE, claim_of, is_plain, name_of
-from agent.hypotheses.evaluator import OpenUnits
-from agent.hypotheses.reads import is_plain_cooccurrence, reads_cooccurrence, reads_user
+from agent.hypotheses.reads import is_plain_cooccurrence, reads_cooccurrence, reads_only, reads_user
 from agent.hypotheses.rivals import parts_left_out
 from agent.log.events import Settings, Shortlisted
 from agent.log.patterns import Pattern, Proposal
-from agent.tasks.next_items.against import Scores
 from certifier.reasons import Reason
+from certifier.verdict import least_lift
 
 MAX_STORIES = 30
 SURE_Z = 5.0
 """A rule that beats a simplification by less has it as a stand-in, in case the part was luck."""
+PROVABLE_Z = 3.3
+"""What a rule must be set to reach on the reserve."""
 UNCERTIFIED = 2.0
 """A rule with no certificate yet must gain this much more log-likelihood to take the place of one with."""
 EVEN_SHARE = 0.2
@@ -42,15 +45,18 @@ class Shortlist:
         self,
         panel: Panel,
         plain: ChoiceModel,
-        opened: OpenUnits,
         patterns: list[Pattern],
-        scores: Scores | None,
+        sample_of: Callable[[list[str]], Sample],
         settings: Settings,
         sealed: int,
     ) -> None:
+        """`sample_of` gives the opened users anew, with draws that favour the sets of some rules."""
         self._min_lift = min_lift = settings.min_lift
         # With few users open, a rule that the reserve could certify shows only faintly.
-        min_z = max(MIN_Z * min(math.sqrt(len(opened) / sealed), 1), LEAST_Z)
+        min_z = max(MIN_Z * min(math.sqrt(len(panel) / sealed), 1), LEAST_Z)
+        least_z = min_z
+        if panel.baseline.exhaustive:  # Weak rules would take from strong ones, and then fail.
+            least_z = min(PROVABLE_Z * math.sqrt(len(panel) / sealed), SURE_Z)
         tried = [pattern.code for pattern in patterns if pattern.verdict not in ("invalid", "duplicate")]
         self._simplifier = simplifier = Simplifier(tried, min_lift, min_z)
         hopeful = [p for p in patterns if is_hopeful(p, min_lift) and not is_plain_cooccurrence(p.code)]
@@ -59,11 +65,11 @@ class Shortlist:
         codes = [pattern.code for pattern in hopeful if pattern.code not in together]
 
         own = settings.proposer == "files"  # Nobody mined these, so each that shows at all gets its test.
-        first = Selection(panel, plain.copy(), min_lift, LEAST_Z if own else min_z, handicaps)
+        first = Selection(panel, plain.copy(), min_lift, LEAST_Z if own else least_z, handicaps)
         first.settle(codes)
         simplifier.condense(first, codes, trusted={p.code for p in hopeful if p.certified or own})
         self.favoured = first.chosen
-        self._sample = sample = Sample(panel, opened, opened, self.favoured, scores)
+        self._sample = sample = sample_of(self.favoured)
         plain = fitted(sample.panel, [], plain.log_weights, 1)
         self.ranker = sample.fit_ranker()
 
@@ -79,7 +85,9 @@ class Shortlist:
         model.refit(chosen, passes=NESTED_PASSES)
         self._base = Selection(sample.panel, model, min_lift, min_z, handicaps)
 
-        self.stories = stories(self._base, plain, {c: sample.scope(c) for c in chosen if _may_be_finding(c)})
+        self.stories = stories(
+            self._base, plain, {c: sample.scope(c) for c in chosen if self._may_be_finding(c)}
+        )
         self.entries = [
             e for head, rest in list(self.stories.items())[:MAX_STORIES] for e in self._entries(head, rest)
         ]
@@ -139,7 +147,7 @@ class Shortlist:
     def _entries(self, head: str, variants: list[str]) -> list[Entry]:
         rest, ranked = (selection.without(head, *variants) for selection in (self._base, self._ranked))
         entry, doubt = self._entry(head, rest, ranked)
-        if entry and doubt and _may_be_finding(doubt) and doubt not in self.stories:
+        if entry and doubt and self._may_be_finding(doubt) and doubt not in self.stories:
             stand_in = self._entry(doubt, rest, ranked)[0]
             return [entry, replace(stand_in, stands_in_for=head)] if stand_in else [entry]
         return [entry] if entry else []
@@ -152,19 +160,22 @@ class Shortlist:
         if not all(result.adds(self._min_lift, LEAST_Z) for result in results):
             return None, None
         met = self._simplifier.challenges(base, code, rest)
-        references = [Reference("baseline", rest.log_weights)]
-        references += [Reference("contemporaries")] if self._sample.holds_new_items(code) else []
+        tuned = partial(self._sample.tuned, code, ranker=self.ranker, min_lift=self._min_lift)
+        references = [tuned(Reference("baseline", rest.log_weights))]
+        references += [tuned(Reference("contemporaries"))] if self._sample.holds_new_items(code) else []
         for rival, (model, _) in met.items():
             beyond = rival.code if is_narrower(base.panel, rival.code, code) else None
-            references.append(Reference("simpler", model.log_weights, rival.left_out, beyond))
-        references += [over_ranker] if reads_cooccurrence(code) else []
-        scaled = tuple(
-            replace(r, scale=self._sample.surplus(code, r, self.ranker, self._min_lift).best_scale)
-            for r in references
-        )
+            references.append(tuned(Reference("simpler", model.log_weights, rival.left_out, beyond)))
+        references += [tuned(over_ranker)] if reads_cooccurrence(code) else []
         gain = min(result.gain for result in (*results, *(result for _, result in met.values())))
         nearest = min(met, key=lambda rival: met[rival][1].z, default=None)
-        return Entry(code, scaled, gain), nearest.code if nearest and met[nearest][1].z < SURE_Z else None
+        doubt = nearest.code if nearest and met[nearest][1].z < SURE_Z else None
+        return Entry(code, tuple(references), gain), doubt
+
+    def _may_be_finding(self, code: str) -> bool:
+        """One set for everyone only mends the baseline, and so does a rule on the baseline's own columns."""
+        known = self._sample.panel.baseline.columns
+        return reads_user(code) and not is_plain_cooccurrence(code) and not reads_only(code, known)
 
     def _ancestors(self, code: str) -> list[str]:
         """The rule, and all that it was made from."""
@@ -176,7 +187,9 @@ class Shortlist:
 
 def is_hopeful(pattern: Pattern, min_lift: float) -> bool:
     """Whether it is certified, or may yet be."""
-    return pattern.certified or (pattern.verdict == "undecided" and (pattern.lift or 0) >= min_lift)
+    return pattern.certified or (
+        pattern.verdict == "undecided" and (pattern.lift or 0) >= least_lift(min_lift, pattern.base_rate)
+    )
 
 
 def _derived(code: str, sources: list[Pattern]) -> Proposal:
@@ -195,11 +208,6 @@ def _derived(code: str, sources: list[Pattern]) -> Proposal:
             "claim_by": "model",
         }
     return proposal.model_copy(update=words | {"name": f"{source.name}_simplified"})
-
-
-def _may_be_finding(code: str) -> bool:
-    """One set for everyone only mends the baseline."""
-    return reads_user(code) and not is_plain_cooccurrence(code)
 
 
 def _by_code(patterns: list[Pattern]) -> dict[str, Pattern]:

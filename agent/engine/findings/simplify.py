@@ -7,12 +7,20 @@ from statistics import median
 
 import numpy as np
 
-from agent.engine.findings.choice import EVEN_ODDS, LEAST_Z, NESTED_PASSES, Assessment, ChoiceModel
+from agent.engine.findings.choice import (
+    EVEN_ODDS,
+    LEAST_Z,
+    MARGINAL_Z,
+    NESTED_PASSES,
+    Assessment,
+    ChoiceModel,
+    fitted,
+)
 from agent.engine.findings.panel import Panel
 from agent.engine.findings.selection import Selection
 from agent.hypotheses.families import case_of, families
 from agent.hypotheses.grammar import code_of
-from agent.hypotheses.reads import reads_user
+from agent.hypotheses.reads import has_one_set, reads_user
 from agent.hypotheses.rivals import Rival, parts_of, rivals_of, syntax_of
 from sandbox import InvalidHypothesis
 
@@ -144,7 +152,9 @@ class Simplifier:
             found = list(dict.fromkeys(rival.code for rival in self.rivals(form) if reads_user(rival.code)))
             found = [rival for rival in found if rival not in forms][: MAX_FORMS - len(forms)]
             panel.covers(found)
-            forms += [rival for rival in found if not is_narrower(panel, rival, form)]
+            forms += [
+                r for r in found if not is_narrower(panel, r, form) and self._holds_alone(panel, r, form)
+            ]
         return forms[1:]
 
     def _restore(self, selection: Selection, code: str) -> None:
@@ -162,11 +172,19 @@ class Simplifier:
         """A general rule adds nothing to fragments that cover all of it. It stays if it kept a weight."""
         weights, forms = selection.model.log_weights, {form for of in self._forms.values() for form in of}
         general = {code for code in selection.chosen if code in forms and weights[code] > GENERAL_WEIGHT}
-        selection.prune(selection.chosen, spared=general)
+        # In a joint fit the prior alone gives it one.
+        selection.prune(selection.chosen, spared=() if selection.panel.baseline.exhaustive else general)
 
     def _as_known(self, code: str) -> str:
         """As it was first written."""
         return self._known.setdefault(syntax_of(code), code)
+
+    def _holds_alone(self, panel: Panel, rival: str, code: str) -> bool:
+        """With one outcome each, other rules can overrule a wider form. It then fits, but is not true."""
+        if not panel.baseline.exhaustive:
+            return True
+        claimed = panel.cover(rival) & (np.True_ if has_one_set(code) else ~panel.cover(code))
+        return not claimed.any() or fitted(panel, [], {}, 1).assess(claimed).adds(min_z=MARGINAL_Z)
 
     def _is_condition(self, selection: Selection, code: str, rival: Rival, rest: ChoiceModel) -> bool:
         """Whether the part that the rival lacks says something, and so must earn its place."""
@@ -176,6 +194,8 @@ class Simplifier:
                 panel.task.evaluator.restrict_checked(rival.code, panel.parts[0])
             except InvalidHypothesis:
                 return False  # It only guards against a missing value.
+        if not self._holds_alone(panel, rival.code, code):
+            return False
         if rival.with_own_items and not panel.baseline.few_repeats:
             # The baseline weighs own items apart. If they are most of the hits, they hide the rule's lift.
             return (

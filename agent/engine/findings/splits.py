@@ -58,7 +58,7 @@ def split(
         gains[with_set(facets.texts[place])] = gain(cover_of(facets.members[place]))
     lists = {
         with_set(_listed(items, population)): items
-        for items in _lists(shares, catalogue.popularity, population)
+        for items in ([] if population.outcome else _lists(shares, catalogue.popularity, population))
     }
     gains |= {code: LIST_DISCOUNT * gain(cover_of(items)) for code, items in lists.items()}
     if not any(gains.values()):
@@ -72,6 +72,8 @@ def split(
 
 def _words(source: Pattern, code: str, listed: Ints | None, population: Population) -> str:
     """As much as can be worded from the code."""
+    if population.outcome:
+        return f"The scope of {source.name}, with one set of outcomes for all: see the code."
     who, _, what = claim_of(code).partition(" next choose ")
     who = who if what and is_plain(who) else f"Users in the scope of {source.name}"
     if listed is not None:

@@ -10,7 +10,8 @@ from certifier.pools import Mask
 def stories(selection: Selection, plain: ChoiceModel, scopes: dict[str, Mask]) -> dict[str, list[str]]:
     """The rule that heads each story, with its variants, strongest first. `scopes` holds the rules."""
     gains = {code: selection.assess(code, plain).gain - selection.cost(code) for code in scopes}
-    weights = selection.model.log_weights
+    weights, outcome = selection.model.log_weights, selection.panel.task.profile.outcome
+    is_number = outcome is not None and outcome.kind == "number"
 
     def same_users(code: str, other: str) -> bool:
         """It names no new kind of user, and its scope lies mostly in the other's, or is cut from the same."""
@@ -22,6 +23,11 @@ def stories(selection: Selection, plain: ChoiceModel, scopes: dict[str, Mask]) -
 
     def echoes(code: str, story: list[str]) -> bool:
         """It too says that a column's value comes back, and is not twice as strong."""
+        if (
+            is_number
+            and (scopes[code] & scopes[story[0]]).sum() > 0.8 * (scopes[code] | scopes[story[0]]).sum()
+        ):
+            return True  # Those who spend more pass several cuts more often.
         alike = echoed_columns(code) & echoed_columns(story[0]) and same_users(code, story[0])
         return bool(alike) and weights[code] < 2 * sum(
             weights[rule] for rule in story if same_users(code, rule)

@@ -34,7 +34,7 @@ def inlined(code: str) -> tuple[ast.expr, ast.expr] | None:
 
 def _assign(statement: ast.stmt, meanings: Meanings) -> bool:
     match statement:
-        case ast.Assign([ast.Name(name)], value) if name not in ("x", "items"):
+        case ast.Assign([ast.Name(name)], value) if name not in ("x", "items", "outcomes"):
             meanings[name] = _filled(value, meanings)
             return True
     return False

@@ -1,11 +1,13 @@
 """Words for who a rule is about."""
 
 import ast
+import unicodedata
 
 from agent.hypotheses.claims.words import (
     Words,
     cell_words,
     choice_words,
+    column_words,
     joined,
     literal_words,
     month_words,
@@ -49,6 +51,22 @@ def _condition(node: ast.expr) -> Words:
     if fixed := FIXED_SCOPES.get(ast.unparse(node)):
         return fixed
     match node:
+        case ast.Compare(left, [ast.Is() | ast.IsNot() as op], [ast.Constant(None)]) if cell := cell_words(
+            left
+        ):
+            state = "blank" if isinstance(op, ast.Is) else "not blank"
+            return Words(f"whose {cell.text} is {state}", f"{cell.tag} {state}")
+        case ast.Call(ast.Name("has"), [text, phrase], []) | ast.UnaryOp(
+            ast.Not(), ast.Call(ast.Name("has"), [text, phrase], [])
+        ):
+            if (cell := cell_words(text)) and (value := literal_words(phrase)):
+                verb = "has" if isinstance(node, ast.Call) else "lacks"
+                is_sign = len(value.tag) == 1 and not value.tag.isalnum()
+                tag = unicodedata.name(value.tag, "") if is_sign else value.tag
+                return Words(f"whose {cell.text} {verb} {value.text}", f"{verb} {tag}")
+        case ast.Call(ast.Name("any"), [ast.GeneratorExp(test, [each])], []):
+            if ast.unparse(each) == " for e in x.history" and (found := _ever(test)):
+                return found
         case ast.Compare(left, [ast.Eq() | ast.In()], [right]) if ast.unparse(left) == "x.now.month":
             named = right.elts if isinstance(right, ast.List | ast.Tuple | ast.Set) else [right]
             if named and len(months := [m for n in named if (m := month_words(n))]) == len(named):
@@ -57,6 +75,7 @@ def _condition(node: ast.expr) -> Words:
             if (cell := cell_words(left)) and (value := literal_words(right)):
                 relation, tag = RELATIONS[type(op)]
                 speaks_for_itself = not tag and not value.tag.isdigit() and len(value.tag) > 3
+                speaks_for_itself &= value.tag not in ("true", "false")
                 subject = cell.tag.partition(" ")[0] if " " in cell.tag else ""
                 subject = subject if speaks_for_itself else cell.tag
                 return Words(f"whose {cell.text} {relation} {value.text}", f"{subject} {tag} {value.tag}")
@@ -73,3 +92,21 @@ def _condition(node: ast.expr) -> Words:
             if (cell := cell_words(left)) and (value := choice_words(among)):
                 return Words(f"whose {cell.text} is {value.text}", value.tag)
     return Words(f"for whom {quoted(node)} holds", "")
+
+
+def _ever(test: ast.expr) -> Words | None:
+    match test:
+        case ast.Call(ast.Name("has"), [ast.Attribute(ast.Name("e"), column), phrase], []):
+            value = literal_words(phrase)
+            return value and Words(
+                f"who have chosen an item with {value.text} in its {column_words(column)}",
+                f"chose {value.tag}",
+            )
+        case ast.Compare(ast.Attribute(ast.Name("e"), column), [ast.Eq()], [named]) | ast.Compare(
+            named, [ast.In()], [ast.BoolOp(ast.Or(), [ast.Attribute(ast.Name("e"), column), ast.Tuple([])])]
+        ):
+            value = literal_words(named)
+            return value and Words(
+                f"who have an event with {column_words(column)} {value.text}", f"ever {value.tag}"
+            )
+    return None

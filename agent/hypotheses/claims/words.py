@@ -7,6 +7,11 @@ from typing import NamedTuple
 MAX_QUOTE = 160
 TOO_LONG = "a long expression (see the code)"
 MAX_LISTED = 8
+MEASURES = {
+    "length": "length in characters",
+    "longest_number": "longest run of digits",
+    "capitals": "count of capital letters",
+}
 PLACES = {"x.last": "last", "x.history[-1]": "last", "x.history[-2]": "second-last", "x.history[0]": "first"}
 
 
@@ -72,6 +77,11 @@ def cell_words(node: ast.expr) -> Words | None:
             )
         case ast.Attribute(value=owner, attr=column) if ast.unparse(owner) == "x.user":
             return Words(column_words(column), column)
+        case ast.Attribute(value=ast.Name(id="x"), attr=column) if column not in ("now", "last", "user"):
+            return Words(column_words(column), column)
+        case ast.Call(func=ast.Name(id=measure), args=[text], keywords=[]) if measure in MEASURES:
+            if cell := cell_words(text):
+                return Words(f"{cell.text}'s {MEASURES[measure]}", measure)
         case ast.Call(func=top, args=[ast.Constant(value=str(column))], keywords=[]):
             if ast.unparse(top) == "x.top":
                 return Words(f"most frequent {column_words(column)}", f"favourite {column}")

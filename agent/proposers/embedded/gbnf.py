@@ -7,7 +7,7 @@ from os.path import commonprefix
 from agent.hypotheses.grammar import UNSEEN, Grammar, Rule
 
 
-def gbnf(grammar: Grammar) -> str:
+def gbnf(grammar: Grammar, of_items: bool = True) -> str:
     """Admits `Rule.code` for up to two conditions and one or two terms of different families."""
     rules: dict[str, str] = {}
     families = [
@@ -25,7 +25,7 @@ def gbnf(grammar: Grammar) -> str:
     opening, rest = Rule((), ()).code.split("True")
     rules["root"] = (
         f"{_literal(opening)} ({scope}) {_literal(rest.removesuffix(chr(10)))} "
-        f'({" | ".join(sets)}) {_literal(UNSEEN)}? "\\n"'
+        f'({" | ".join(sets)}) {f"{_literal(UNSEEN)}?" if of_items else ""} "\\n"'
     )
     return "".join(f"{name} ::= {body}\n" for name, body in rules.items())
 

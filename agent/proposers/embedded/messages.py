@@ -20,16 +20,23 @@ EXAMPLE = Rule(
     (Condition('x.user.pet == "dog"', "user", "pet", "==", "dog"),),
     (Term("items.where(size=x.last.size)", "size"),),
 )
+OUTCOME_EXAMPLE = Rule(
+    (Condition('x.pet == "dog"', "user", "pet", "==", "dog"),), (Term('outcomes.of("yes")', "value"),)
+)
 
 
 def render_embedded_messages(briefing: Briefing, index: int = 0) -> tuple[Message, ...]:
     """The prompt for the round's hypothesis number `index`, counted from 0."""
+    outcome = briefing.profile.outcome
+    rule, gap = (OUTCOME_EXAMPLE, "?") if outcome else (EXAMPLE, "items by size")
     columns = fitting(map(_column, fullest_first(briefing.profile)), COLUMNS_ROOM)
-    system = render("embedded_system", columns=columns, goal=briefing.goal, goal_size=MAX_GOAL)
+    system = render(
+        "embedded_system", columns=columns, goal=briefing.goal, goal_size=MAX_GOAL, outcome=outcome
+    )
     verdicts = [(p.name, p.verdict, _gist(p)) for p in briefing.earlier[-VERDICTS_SHOWN:]]
-    example = render("embedded_request", verdicts=[], hint=f"if {EXAMPLE.scope[0].code} then items by size")
+    example = render("embedded_request", verdicts=[], hint=f"if {rule.scope[0].code} then {gap}")
     request = render("embedded_request", verdicts=verdicts, hint=clip(_hint(briefing, index), MAX_HINT))
-    turns = ("system", system), ("user", example), ("assistant", EXAMPLE.code), ("user", request)
+    turns = ("system", system), ("user", example), ("assistant", rule.code), ("user", request)
     return tuple(Message.model_validate({"role": role, "content": text}) for role, text in turns)
 
 
@@ -51,6 +58,8 @@ def _hint(briefing: Briefing, index: int) -> str:
     draw, scoped = divmod(request_seed(briefing, index), 3)
     families = list(dict.fromkeys(term.family for term in grammar.terms if not term.personal))
     conditions = [c for c in grammar.conditions if c.code in grammar.focus] or grammar.conditions
+    if briefing.profile.outcome:
+        return inert(f"if {conditions[draw % len(conditions)].code} then ?")
     if scoped and conditions and families:
         draw, condition = divmod(draw, len(conditions))
         return inert(f"if {conditions[condition].code} then items by {families[draw % len(families)]}")

@@ -84,7 +84,9 @@ class EmbeddedProposer:
         # A wholly cached prompt takes another numerical path, which could change the answer.
         cache, self._previous = request.messages != self._previous, request.messages
         form = (
-            {"grammar": gbnf(briefing.grammar)} if briefing else {"response_format": {"type": "json_object"}}
+            {"grammar": gbnf(briefing.grammar, not briefing.profile.outcome)}
+            if briefing
+            else {"response_format": {"type": "json_object"}}
         )
         try:
             return chat.complete(request, SAMPLING | form | {"cache_prompt": cache}, {})

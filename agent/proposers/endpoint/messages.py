@@ -24,6 +24,7 @@ SMALL_REPAIR = 1_700
 HEADINGS_ROOM = 300
 ANGLES = ["what the items' names mean", "arithmetic over the history", "the timing of events"]
 ANGLES += ["changes within a history", "kinds of user that no column names"]
+OUTCOME_ANGLES = ["ratios and differences of columns", "what values and words mean", "rare, strong effects"]
 
 _TWO_RETURNS = re.compile(r"\s*def in_scope\(x\):\s+return (.+)\s+def apply\(x\):\s+return (.+)\s*")
 
@@ -105,7 +106,11 @@ def _latest(turns: Prompt, room: float) -> Prompt:
 
 def _messages(briefing: Briefing, part: int | None, form: Form) -> Prompt:
     """What never changes comes first, then what only grows, so that a provider's cache serves the most."""
-    system = render("system", roomy=form.whole > 2 * SMALL_PROMPT)
+    outcome = briefing.profile.outcome
+    system = render(
+        "system_outcome" if outcome else "system", roomy=form.whole > 2 * SMALL_PROMPT, outcome=outcome
+    )
+    angles = OUTCOME_ANGLES if outcome else ANGLES
     values = vars(briefing) | dict.fromkeys(("codes", "standings", "remainders", "trials"), ())
     values |= {
         "goal": briefing.goal if form.goal else None,
@@ -113,7 +118,7 @@ def _messages(briefing: Briefing, part: int | None, form: Form) -> Prompt:
         "columns": _columns(briefing.profile, form),
         "items": fitting((render("item", item=item, whole=False) for item in briefing.items), form.items),
         "earlier_count": len(briefing.earlier) if form.earlier else 0,
-        "angle": None if part is None else ANGLES[(briefing.round + part) % len(ANGLES)],
+        "angle": None if part is None else angles[(briefing.round + part) % len(angles)],
         "turns": MAX_TURNS,
     }
     room = (form.whole - size(system) - size(render("round", **values)) - HEADINGS_ROOM) * form.earlier

@@ -10,7 +10,7 @@ from agent.errors import UserError
 from agent.log.dialogue import Reply, Request
 from agent.proposers.base import Problem
 from agent.proposers.briefing import Briefing
-from agent.proposers.calls import SCHEMAS
+from agent.proposers.calls import OUTCOME_SCHEMAS, SCHEMAS
 from agent.proposers.endpoint.address import Address
 from agent.proposers.endpoint.chat import Chat, RetryPolicy
 from agent.proposers.endpoint.context import DEFAULT_CONTEXT, OLLAMA_CONTEXT, loaded_context, prompt_room
@@ -80,7 +80,9 @@ class EndpointProposer:
             return self._chat.complete(request, {}, optional)
         # A conversation that has calls in it keeps its tools: some servers insist, and caches gain.
         if request.calls_left or any(message.calls for message in request.messages):
-            optional |= {"tools": SCHEMAS} | ({} if request.calls_left else {"tool_choice": "none"})
+            optional |= {"tools": OUTCOME_SCHEMAS if briefing.profile.outcome else SCHEMAS} | (
+                {} if request.calls_left else {"tool_choice": "none"}
+            )
         seed = (request.seed - REPAIR_SEED * is_repair(request.messages)) % SEEDS
         share, part = _shares(briefing).get(seed, (briefing, None))
         return self._chat.complete(

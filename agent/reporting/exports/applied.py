@@ -6,7 +6,7 @@ from datetime import date, datetime
 from functools import cached_property
 from itertools import chain
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, get_args
 from zoneinfo import ZoneInfo
 
 import numpy as np
@@ -25,6 +25,7 @@ from agent.log.events import Weights
 from agent.log.state import Run
 from agent.reporting.exports import output, tables
 from agent.reporting.exports.hypotheses import write_hypotheses
+from agent.reporting.exports.predictions import predictions, units_to_predict
 from agent.reporting.exports.recommender import Recommender
 from agent.reporting.exports.slices import Slices
 from agent.reporting.exports.traces import FIELDS, Trace, traces
@@ -34,7 +35,7 @@ from agent.terminal import progress
 if TYPE_CHECKING:
     import pandas as pd
 
-Export = Literal["recommendations", "features", "members", "traces", "labels"]
+Export = Literal["recommendations", "predictions", "features", "members", "traces", "labels"]
 TOP, SET_ITEMS, HISTORY_EVENTS = 10, 100, 50
 TABLES = ".csv", ".parquet", ".jsonl"
 MAX_TOP, MAX_LIMIT = 1000, 100_000
@@ -64,6 +65,10 @@ class Applied:
             top: The items for each user, at most 1,000.
         """
         return self._frame("recommendations", top)
+
+    def predictions(self) -> "pd.DataFrame":
+        """For a run with an outcome: `row` or `user_id`, then `prediction, probability, patterns`."""
+        return self._frame("predictions", None)
 
     def scores(self, pairs: Any) -> "pd.DataFrame":
         """`user_id, item_id, score, log_weight, patterns, unknown`: a row for each of your pairs, in order.
@@ -127,7 +132,7 @@ class Applied:
         """Stream an export to a file, or to standard output.
 
         Args:
-            what: `recommendations`, `features`, `members`, `traces` or `labels`.
+            what: `recommendations`, `predictions`, `features`, `members`, `traces` or `labels`.
             out: A `.csv`, `.parquet` or `.jsonl` file. By default, standard output.
             size: The export's `top` or `limit`.
         """
@@ -146,7 +151,14 @@ class Applied:
         inputs = [part for source in sources for part in source_parts(source) if isinstance(part, str | Path)]
         return None if out is None else output.checked_target(out, suffixes, filter(None, inputs))
 
+    def _require(self, what: str) -> None:
+        if self._run.started.outcome and what not in ("predictions", "members"):
+            raise UserError(f"A run with --outcome has no {what}. Use `nxn predict`, or export members.")
+        if not self._run.started.outcome and what == "predictions":
+            raise UserError("This run has no --outcome to predict. Use `nxn recommend`.")
+
     def _scores(self, source: Any) -> pa.Table:
+        self._require("scores")
         keys = self._run.started.provenance.reading.keys
         pairs = read_pairs(source, "--pairs", keys, self._options, scored=False)
         table = self._recommender.scores(pairs)
@@ -163,6 +175,9 @@ class Applied:
         return pa.concat_tables(self._tables(what, size)).to_pandas()
 
     def _tables(self, what: Export, size: int | None) -> Iterator[pa.Table]:
+        self._require(what)
+        if what == "predictions":
+            return predictions(self._run, self._everyone)
         if what == "recommendations":
             top = _counted("--top", size, TOP, MAX_TOP)
             return self._recommender.recommendations(top)
@@ -176,11 +191,10 @@ class Applied:
             return tables.labels(enriched(whole, enrichment))
         if what == "members":
             return tables.members(self._everyone)
-        raise UserError(
-            f"There is no export {what!r}. Use recommendations, features, members, traces or labels."
-        )
+        raise UserError(f"There is no export {what!r}. Use one of {', '.join(get_args(Export))}.")
 
     def _traces(self, size: int | None) -> Iterator[list[Trace]]:
+        self._require("traces")
         limit = _counted("--limit", size, HISTORY_EVENTS, MAX_LIMIT)
         dataset = self._cut(self._sources, self._options)
         return traces(self._slices(dataset.population), dataset.outcomes, limit)
@@ -205,6 +219,8 @@ class Applied:
 
     @cached_property
     def _everyone(self) -> Slices:
+        if self._run.started.outcome:
+            return self._slices(units_to_predict(self._run, self._sources, self._options, self._at))
         return self._slices(
             load_whole(self._sources, self._options, self._run.started.settings.seed, self._at)
         )
@@ -227,14 +243,18 @@ class Applied:
 
     def _slices(self, population: Population) -> Slices:
         self._note_if_no_finding()
-        self._note(f"Read {len(population.user_ids):,} users and {len(population.item_ids):,} items.")
+        if not population.outcome:
+            self._note(f"Read {len(population.user_ids):,} users and {len(population.item_ids):,} items.")
         for line in population.reading.account():
             self._note(line)
         return Slices(self._run, enriched(population, self._run.enrichment), self._resources.workers)
 
     def _note_if_no_finding(self) -> None:
         if not self._run.findings:
-            self._note("This run has no finding: scores are the ranker's alone, and exports are empty.")
+            rest = (
+                "predictions are the baseline's" if self._run.started.outcome else "scores are the ranker's"
+            )
+            self._note(f"This run has no finding: {rest} alone, and exports are empty.")
 
     def _note(self, message: str) -> None:
         if not self._resources.quiet:

@@ -78,9 +78,14 @@ class Slices:
             sets = Restrictions.from_output(self.evaluator.catalogue, output, units.folds)
         except InvalidHypothesis as error:
             raise _cannot_run(finding, str(error)) from None
-        # As in the run, a stray user on whom the code raises is out of scope.
+        # As in the run, a stray user on whom the code raises is out of scope. So is a row with a new blank.
         raised = np.count_nonzero(output.choice == RAISED)
-        if output.failure and raised > max(sets.in_scope.sum(), MAX_RAISED_SHARE * len(units), FEW_USERS):
+        blanks = self.population.outcome and output.failure and "NoneType" in output.failure.message
+        if (
+            output.failure
+            and not blanks
+            and raised > max(sets.in_scope.sum(), MAX_RAISED_SHARE * len(units), FEW_USERS)
+        ):
             raise _cannot_run(finding, f"it raised on {raised / len(units):.0%}: {output.failure.summary}")
         return sets
 

@@ -48,6 +48,9 @@ def write_report(run: Run | str | Path) -> Path:
         "cut": partial(wording.cut, limit=wording.fair_length(texts, TEXT_BUDGET)),
     }
     templates.globals |= {"run": run, "screened": screened, "verdicts": PLAIN_VERDICTS, "overview": overview}
+    outcome = run.started.outcome
+    obvious = "the base rate" if outcome else "popularity, trend and users' own items"
+    templates.globals |= {"outcome": outcome, "noun": outcome.noun if outcome else "user", "obvious": obvious}
     page = templates.get_template("report.html").render(
         started=run.started,
         findings=run.findings,

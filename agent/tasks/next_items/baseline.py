@@ -1,16 +1,16 @@
 """What a user would choose with no pattern at all: popular items, those popular at the time, their own."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from agent.data.arrays import Histories, look_up, owners, padded
 from agent.hypotheses.catalogue import Catalogue
 from agent.hypotheses.evaluator import OpenUnits
+from agent.tasks.base import Prediction, uniform
 from agent.tasks.next_items.own_items import OwnItems
 from certifier.clocks import DAY
-from certifier.pools import Floats, Ints, Mask
+from certifier.pools import Floats, Ints
 
+DRAWS_PER_CHOSEN, MIN_DRAWS = 8, 32
 MAX_TIMELINE = 2_000_000
 STEPS = 256
 WINDOW_STEPS = 12
@@ -41,20 +41,11 @@ CLASSES = {
 }
 
 
-@dataclass(frozen=True)
-class Prediction:
-    """The baseline's view of a matrix of items, one row for each user."""
-
-    components: Floats
-    """The chance of each item under popularity, popularity at the time and the user's own counts."""
-    allowed: Mask
-    seen: Mask
-    classes: dict[str, Mask]
-    """The pairs of each class. The names are the same for any users."""
-
-
 class Baseline:
     """A mixture of three distributions over items, all counted on histories."""
+
+    exhaustive = False
+    columns: tuple[str, ...] = ()
 
     def __init__(self, catalogue: Catalogue, histories: Histories, few_repeats: bool) -> None:
         self.catalogue, self._items, self.few_repeats = catalogue, catalogue.size, few_repeats
@@ -117,6 +108,9 @@ class Baseline:
         chances: Floats = (self.mixture[:, None, None] * prediction.components).sum(axis=0)
         return np.maximum(chances, 1e-300)
 
+    def draws(self, chosen: int) -> int:
+        return max(DRAWS_PER_CHOSEN * chosen, MIN_DRAWS)
+
     def draw(self, units: OpenUnits, count: int, bits: np.random.PCG64) -> Ints:
         """`count` items for each user, from the mixture."""
         histories, outcomes = units.histories, units.outcomes
@@ -151,9 +145,3 @@ class Baseline:
 
     def _step(self, times: Ints) -> Ints:
         return np.searchsorted(self._centres, times).clip(max=STEPS - 1)
-
-
-def uniform(bits: np.random.PCG64, *shape: int) -> Floats:
-    """From the raw stream, which NumPy never changes."""
-    numbers: Floats = (bits.random_raw(shape) >> np.uint64(11)) * 2.0**-53
-    return numbers

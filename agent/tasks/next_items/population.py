@@ -1,6 +1,5 @@
 """From an event log to units. The population is built from history rows alone."""
 
-from collections.abc import Iterator
 from dataclasses import replace
 from datetime import datetime
 from typing import Any
@@ -10,11 +9,10 @@ import numpy as np
 from agent.data.arrays import Column, Histories, distinct
 from agent.data.attributes import copies_ids, find_owner, names_users
 from agent.data.clones import find_clones
-from agent.data.columns import compact
+from agent.data.columns import compact, why_text
 from agent.data.dataset import Dataset, Population
 from agent.data.load import EventLog, load
 from agent.data.names import identifiers, named
-from agent.data.numbers import parse_number
 from agent.data.options import DataOptions, Sources
 from agent.data.privacy import MIN_SHARERS, Gate, shared_values
 from agent.data.reading import ColumnChoice, Table
@@ -80,7 +78,7 @@ def build_population(log: EventLog, users: Ints, offsets: Ints, rows: Ints) -> P
                 reading.leave_out(home, name, Reason("empty"))
                 continue
             gate.shared[home, word] = shared[home, name]
-            kept[word], reasons = column, (*_why_text(column), *origins.get((home, name), ()))
+            kept[word], reasons = column, (*why_text(column), *origins.get((home, name), ()))
             reading.columns.append(
                 ColumnChoice(table=home, name=name, identifier=word, kind=column.kind, reasons=reasons)
             )
@@ -98,14 +96,6 @@ def build_population(log: EventLog, users: Ints, offsets: Ints, rows: Ints) -> P
 def _is_rare_key(name: str, column: Column, user: Ints) -> bool:
     """The keys of a nested record may be data too, as in `{"gift": {"Ann Lee": 1}}`."""
     return "." in name and len(distinct(user[column.codes > 0])) < min(MIN_SHARERS, len(distinct(user)))
-
-
-def _why_text(column: Column) -> Iterator[Reason]:
-    """For text that is nearly all numbers."""
-    if column.kind == "text" and len(column.values) < 10_000:
-        words = sum(parse_number(value, "point") is None for value in column.values[1:])
-        if 0 < words < len(column.values) / 4:
-            yield Reason("not_numbers", {"words": words, "values": len(column.values) - 1})
 
 
 def load_dataset(sources: Sources, options: DataOptions, seed: int) -> Dataset:
@@ -157,6 +147,12 @@ def population_before(log: EventLog, date: int, until: int) -> tuple[Population,
 def load_whole(sources: Sources, options: DataOptions, seed: int, at: datetime | None = None) -> Population:
     """Every user who has an event before `at`, with nothing held out."""
     log = load(sources, options, seed)
+    date = date_of(log, at)
+    return population_before(log, date, date)[0]
+
+
+def date_of(log: EventLog, at: datetime | None) -> int:
+    """On the log's own scale: `at`, or else just after its end. Later rows are accounted for as dropped."""
     time = log.events.time
     date = int(time.max()) + 1 if at is None else log.events.clock.position(at)
     if date <= time.min():
@@ -164,4 +160,4 @@ def load_whole(sources: Sources, options: DataOptions, seed: int, at: datetime |
         raise UserError(f"No event comes before --at {at}: the log begins at {first}. Give a later date.")
     log.reading.rows["used"] = int((time < date).sum())
     log.reading.drop_rows("after_date", len(time) - log.reading.rows["used"])
-    return population_before(log, date, date)[0]
+    return date

@@ -7,8 +7,8 @@ import numpy as np
 
 from agent.data.arrays import Outcomes, look_up, owners
 from agent.log.events import Accuracy, BacktestFigures, Estimate, Weights, Worth
+from agent.tasks.logit import fit_logit
 from agent.tasks.next_items.backtest import TOP, Snapshot
-from agent.tasks.next_items.logit import fit_logit
 from agent.tasks.next_items.ranking import best_places
 from certifier.lift import Z
 from certifier.pools import Floats, Ints, Mask

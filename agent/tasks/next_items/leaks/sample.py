@@ -28,10 +28,11 @@ class Sample:
     """What each event's item, and the event itself, was like."""
 
     @classmethod
-    def of(cls, log: EventLog, users: Ints, cuts: Cuts, population: Population) -> "Sample":
-        units = np.argsort(population.user_keys, kind="stable")[
-            : min(open_from_the_start(len(users)), MAX_USERS)
-        ]
+    def of(
+        cls, log: EventLog, users: Ints, cuts: Cuts, population: Population, among: Mask | None = None
+    ) -> "Sample":
+        units = np.argsort(population.user_keys, kind="stable")[: open_from_the_start(len(users))]
+        units = (units if among is None else units[among[units]])[:MAX_USERS]
         units = units[np.cumsum(np.diff(log.offsets)[users[units]]) <= MAX_EVENTS]
         offsets, rows = spans(log.offsets, users[units])
         item = log.item[rows].astype(np.int32)

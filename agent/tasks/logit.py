@@ -1,5 +1,7 @@
 """Fits a conditional logit: each chosen item competes with the other candidates in its row."""
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -13,20 +15,28 @@ DIGITS = 4
 
 
 def fit_logit(
-    signals: NDArray[np.floating], offset: Floats, chosen: Floats, mean: Floats, precision: Floats
+    signals: NDArray[Any], offset: Floats, chosen: Floats, mean: Floats, precision: Floats
 ) -> Floats:
     """The likeliest weights under a normal prior, by Newton's method.
 
     `signals` is rows × candidates × signals. `offset` is each candidate's log-weight without them, or −∞
     for padding, and `chosen` is how much each counts as a choice.
     """
+    return climb_logit(signals, offset, chosen, mean, precision, mean)[0]
+
+
+def climb_logit(
+    signals: NDArray[Any], offset: Floats, chosen: Floats, mean: Floats, precision: Floats, start: Floats
+) -> tuple[Floats, float]:
+    """As `fit_logit`, from these weights. Also gives the log-posterior that was gained."""
     rows = np.flatnonzero(chosen.any(axis=1))
+    chunk = max(CHUNK, CHUNK * 16 // signals.shape[1])
 
     def evaluated(weights: Floats) -> tuple[float, Floats, Floats]:
         gradient, hessian = precision * (mean - weights), np.diag(precision)
         likelihood = float(gradient @ (weights - mean)) / 2
-        for start in range(0, len(rows), CHUNK):
-            part = rows[start : start + CHUNK]
+        for first in range(0, len(rows), chunk):
+            part = rows[first : first + chunk]
             x, y = signals[part].astype(np.float64), chosen[part]
             logs = x @ weights + offset[part]
             logs -= logs.max(axis=1, keepdims=True)
@@ -41,7 +51,8 @@ def fit_logit(
             hessian += flat.T @ flat
         return likelihood, gradient, hessian
 
-    weights, (best, gradient, hessian) = mean, evaluated(mean)
+    weights, (best, gradient, hessian) = start, evaluated(start)
+    at_start = best
     step = np.linalg.solve(hessian, gradient)
     for _ in range(MAX_STEPS):
         if step @ gradient < CONVERGED:
@@ -51,4 +62,4 @@ def fit_logit(
             continue
         weights, (best, gradient, hessian) = weights + step, tried
         step = np.linalg.solve(hessian, gradient)
-    return np.round(weights, DIGITS)
+    return np.round(weights, DIGITS), best - at_start

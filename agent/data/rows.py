@@ -1,0 +1,213 @@
+"""From a user's table to typed rows."""
+
+import re
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from agent.data.arrays import Column, places
+from agent.data.columns import as_text, coded, has_plain_values, typed_column
+from agent.data.database import connect, select
+from agent.data.dates import AmbiguousTime
+from agent.data.hashing import Hashes, hash_values, mix
+from agent.data.header import Expected
+from agent.data.names import identifier, is_id_name, listed, named, plain, usual
+from agent.data.numbers import NumberReader
+from agent.data.options import DataOptions
+from agent.data.read import RawTable, read_table
+from agent.data.reading import Reading
+from agent.data.shaping import column_for
+from agent.data.sql import Expression, as_arrow
+from agent.data.tables import drop_repeated_headers, keep_rows, typed_columns
+from agent.data.times import PLACEHOLDER, read_times
+from agent.errors import UserError
+from certifier.pools import Mask
+
+MAX_ROWS = 100_000
+"""Of a larger table, a run reads a random sample. More would not change what it can find."""
+SHORTEST_WORD = 3
+DATE = re.compile(r"(\d{1,4}[-/. ]\w{1,9}[-/. ]\d{2,4}|(\w{3,9},? )?[^\W\d]{3,9} \d{1,2},? \d{4})\b.{0,30}")
+
+
+@dataclass
+class Rows:
+    columns: dict[str, Column]
+    """By the names that the file has."""
+    count: int
+    share: float = 1.0
+    """Of the table, if these are a sample."""
+    unsampled: bytes = b""
+    """A hash of the whole table, then."""
+
+    def keep(self, kept: Mask) -> int:
+        """Returns how many went."""
+        rows, before = np.flatnonzero(kept), self.count
+        self.columns, self.count = (
+            {name: column.take(rows) for name, column in self.columns.items()},
+            len(rows),
+        )
+        return before - self.count
+
+
+def open_table(source: object, options: DataOptions, reading: Reading, names: tuple[str, ...]) -> RawTable:
+    """`names` are some that its header is likely to hold."""
+    raw = read_table(source, Expected("row", options.row_header, names), options)
+    reading.formats["table"] = raw.form
+    reading.rows["in_files"] = reading.rows["read"] = len(raw)
+    return raw
+
+
+def find_in_table(flag: str, given: str, names: list[str]) -> str:
+    """By any spelling of its name, or by its position."""
+    found = named(given, names) or [name for name in names if identifier(name) == given]
+    if not found and given.isdecimal() and int(given) < len(names):
+        return names[int(given)]
+    if len(found) != 1:
+        raise UserError(
+            f"{flag} names {given!r}, but the table's columns are {listed(names)}. Give one of those, or a "
+            "position counted from 0. If the table has no header, name its columns with --row-header A,B,C."
+        )
+    return found[0]
+
+
+def read_rows(source: object, options: DataOptions, reading: Reading) -> Rows:
+    """The rows to learn from. `reading.keys` gets the `outcome` column, and any `group`."""
+    assert options.outcome
+    raw = open_table(source, options, reading, (options.outcome,))
+    derived = [name for name, _ in options.derivations()]
+    reading.keys["outcome"] = find_in_table("--outcome", options.outcome, [*raw.columns, *derived])
+    if options.group_col:
+        reading.keys["group"] = find_in_table("--group-col", options.group_col, [*raw.columns, *derived])
+    key = reading.keys["outcome"] if reading.keys["outcome"] in raw.columns else next(iter(raw.columns))
+    reading.drop_rows("repeated_header", drop_repeated_headers(raw, key))
+    filled = np.logical_or.reduce([column.is_valid().to_numpy() for column in raw.columns.values()])
+    reading.drop_rows("empty_row", keep_rows(raw, {}, filled))
+    if options.where is not None:
+        reading.drop_rows("where", keep_rows(raw, {}, _meeting(raw, options)))
+    total, whole = len(raw), b""
+    if total > MAX_ROWS:
+        kept, whole = _sample(raw, reading.keys)
+        reading.drop("not_sampled", gone := keep_rows(raw, {}, kept), rows=gone, most=MAX_ROWS)
+    count = len(raw)
+    columns = typed(raw, options, reading)
+    derive_in_table(columns, count, options)
+    return Rows(columns, count, count / max(total, 1), whole)
+
+
+def typed(raw: RawTable, options: DataOptions, reading: Reading) -> dict[str, Column]:
+    """It empties `raw`."""
+    columns = typed_columns(raw, "user", np.arange(len(raw)), options, reading)
+    return {
+        name: c if named(name, options.categories) else _tidied(name, c, options)
+        for name, c in columns.items()
+    }
+
+
+def _tidied(name: str, column: Column, options: DataOptions) -> Column:
+    column = _as_dates(name, column, options)
+    is_id = is_id_name(name) or usual("user", [name])
+    return one_spelling(column) if column.kind == "text" and not is_id else column
+
+
+def one_spelling(column: Column, shortest: int = SHORTEST_WORD) -> Column:
+    """Values that differ only in case become the commoner one. Codes such as Aa and AA stay apart."""
+    texts, counts = list(map(str, column.values[1:])), np.bincount(column.codes, minlength=len(column.values))
+    folded = [text.lower() if len(text) >= shortest or text.lower() == "no" else text for text in texts]
+    spelling = {folded[n]: texts[n] for n in np.argsort(counts[1:], kind="stable").tolist()}
+    return coded("text", [None, *(spelling[text] for text in folded)], column.codes)
+
+
+def derive_in_table(columns: dict[str, Column], count: int, options: DataOptions) -> None:
+    for name, text in options.derivations():
+        values = _evaluated(Expression("--derive", text), columns, count)
+        columns[name] = _as_dates(name, typed_column(name, values, NumberReader("point"), options), options)
+
+
+def _meeting(raw: RawTable, options: DataOptions) -> Mask:
+    """The rows that meet `--where`. Only the columns that SQL names are typed for it."""
+    expression = Expression("--where", options.where or "")
+    wanted = {
+        *expression.names,
+        *(n for _, text in options.derivations() for n in Expression("--derive", text).names),
+    }
+    part = {name: raw.columns[name] for word in wanted if (name := column_for(word, raw.columns))}
+    columns = typed(replace(raw, columns=part), options, Reading())
+    derive_in_table(columns, len(raw), options)
+    met = _evaluated(expression, columns, len(raw))
+    if met.type != pa.bool_():
+        raise expression.error("it must be true or false, as in age >= 18")
+    kept: Mask = met.fill_null(False).to_numpy()
+    return kept
+
+
+def _evaluated(expression: Expression, columns: dict[str, Column], count: int) -> pa.ChunkedArray:
+    found = {word: column_for(word, columns) for word in expression.names}
+    return expression.evaluate({word: as_arrow(columns[name]) for word, name in found.items() if name}, count)
+
+
+def row_hashes(columns: dict[str, Column], count: int) -> Hashes:
+    """Whatever the order of the columns, or the case of their names."""
+    hashes = np.zeros(count, np.uint64)
+    for name, column in columns.items():
+        if column.kind == "number":  # A table may have millions of them.
+            cells = np.array([np.inf, *column.values[1:]], np.float64).view(np.uint64)
+        else:
+            cells = hash_values(column.values)
+        hashes += mix(mix(cells) + hash_values([plain(name)])[0])[column.codes]
+    return mix(hashes)
+
+
+def told_apart(hashes: Hashes, ties: Hashes) -> Hashes:
+    """Each repeat of a hash gets one of its own, whatever the order of the rows."""
+    order = np.lexsort((ties, hashes))
+    runs, repeat = np.cumsum(np.append(True, np.diff(hashes[order]) != 0)), np.empty(len(hashes), np.uint64)
+    repeat[order] = places(runs)
+    return mix(hashes + mix(repeat))
+
+
+def _sample(raw: RawTable, keys: dict[str, str]) -> tuple[Mask, bytes]:
+    """Which rows to keep, and a hash of all. A group stays whole, and the outcome has no say."""
+
+    def hashed(names: list[str]) -> Hashes:
+        cells = {
+            f"c{n}": as_text(raw.columns[name])
+            if pa.types.is_nested(raw.columns[name].type)
+            else raw.columns[name]
+            for n, name in enumerate(names)
+        }
+        joined = ", ".join(f"coalesce({name}::VARCHAR, '')" for name in cells)
+        with connect() as db:
+            found = select(db, f"md5_number_lower(concat_ws(',', '', {joined}))", **cells)
+        return np.array(found.to_numpy(), np.uint64)
+
+    names = sorted(name for name, column in raw.columns.items() if has_plain_values(column.type))
+    outcome = [name for name in names if name == keys["outcome"]] or names[:1]
+    cells, values = hashed([name for name in names if name not in outcome] or outcome), hashed(outcome)
+    group = keys.get("group") or next(iter(usual("user", names)), None)
+    ranks = told_apart(cells, values)
+    if group in raw.columns and pc.count_distinct(raw.columns[group]).as_py() > MAX_ROWS // 10:
+        ranks = np.where(raw.columns[group].is_valid().to_numpy(), hashed([group]), ranks)
+    return ranks <= np.partition(ranks, MAX_ROWS - 1)[MAX_ROWS - 1], mix(cells + values).sum().tobytes()
+
+
+def _as_dates(name: str, column: Column, options: DataOptions) -> Column:
+    """As text in ISO order, which compares as dates do. A column that is not all dates stays as it is."""
+    texts = column.values[1:]
+    if column.kind != "text" or not texts or not all(map(DATE.fullmatch, texts)):
+        return column
+    try:
+        times, clock = read_times(name, pa.chunked_array([texts], pa.string()), options)
+    except AmbiguousTime:
+        raise
+    except UserError:
+        return column
+    known = times > PLACEHOLDER
+    moments = clock.wall(np.where(known, times, 0)).astype("M8[us]")
+    unit = "D" if (moments == moments.astype("M8[D]")).all() else "s"
+    cells = [
+        text.replace("T", " ") if real else None
+        for text, real in zip(moments.astype(f"M8[{unit}]").astype(str).tolist(), known, strict=True)
+    ]
+    return coded("date", [None, *cells], column.codes)

@@ -1,0 +1,162 @@
+"""Outcomes from events: the log is cut a window before its end, and a user's outcome is what came after."""
+
+import re
+from dataclasses import dataclass, replace
+from datetime import datetime
+
+import numpy as np
+import pyarrow as pa
+
+from agent.data.arrays import Column, Histories, owners
+from agent.data.clones import find_clones
+from agent.data.columns import coded, number_column, typed_column
+from agent.data.dataset import Dataset, Population
+from agent.data.load import EventLog, load
+from agent.data.names import unused
+from agent.data.numbers import NumberReader
+from agent.data.options import DataOptions, Sources
+from agent.data.privacy import Gate, shared_values
+from agent.data.reading import ColumnChoice
+from agent.data.shaping import on_events
+from agent.data.sql import Expression
+from agent.errors import UserError
+from agent.tasks.next_items.holdout import Cuts, rows_before
+from agent.tasks.next_items.leaks.columns import leave_out_leaks
+from agent.tasks.next_items.leaks.sample import Sample
+from agent.tasks.next_items.population import build_population, date_of, population_before
+from agent.tasks.rows.activity import KNOWN, activity, money_of
+from agent.tasks.rows.population import as_outcome, with_outcome
+from certifier.clocks import DAY
+from certifier.pools import Ints
+from certifier.reasons import Reason
+
+DAYS = {"h": 1 / 24, "d": 1, "w": 7}
+USUAL_WINDOW = "90d"
+NOTHING = {"sum": 0, "count_if": 0, "bool_or": False}
+"""SQL makes these NULL for a user with no event, where people mean none."""
+
+
+@dataclass(frozen=True)
+class Window:
+    question: str
+    """`churn`, `spend`, or an SQL aggregate."""
+    text: str
+    length: int
+
+    @classmethod
+    def of(cls, outcome: str) -> "Window":
+        question, colon, text = outcome.strip().rpartition(":")
+        if not colon or question.endswith(":") or not re.fullmatch(r"[\w. ]*", text):
+            question, text = outcome.strip(), USUAL_WINDOW
+        found = re.fullmatch(r" *([0-9]{1,5}) ?([hdw])", text.lower())
+        if not found or not int(found[1]):
+            raise UserError(
+                f"Cannot read the window in --outcome {outcome!r}. Write it as in churn:90d or spend:12w."
+            )
+        named = question.lower() if question.lower() in ("churn", "spend") else question
+        return cls(named, text.strip(), round(int(found[1]) * DAYS[found[2]] * DAY))
+
+
+def load_window(sources: Sources, options: DataOptions, seed: int) -> Dataset:
+    window, log = Window.of(options.outcome or ""), load(sources, options, seed)
+    reading, time = log.reading, log.events.time
+    date, sizes = int(time.max()) + 1 - window.length, np.diff(log.offsets)
+    if date <= time.min():
+        raise UserError(
+            f"The log spans {(time.max() - time.min()) / DAY:.3g} days, which is shorter than the window of "
+            f"{window.text}, so nobody has a history. Give --outcome a shorter window, or a longer log."
+        )
+    cuts = Cuts(log.offsets[:-1], rows_before(log, date), log.offsets[1:])
+    values = _outcomes(log, cuts, window, options)
+    failures = {"no_history_before": cuts.cut == cuts.start, "no_outcome": values.codes == 0}
+    if "clones" not in options.as_is and (clones := find_clones(log)).any():
+        reading.safeguards.append(Reason("clones", {"count": int(clones.sum())}))
+        failures = {"clone": clones} | failures
+    usable = np.ones(len(sizes), bool)
+    for code, failed in failures.items():
+        reading.drop(
+            code, np.count_nonzero(usable & failed), rows=int(sizes[usable & failed].sum()), of_users=1
+        )
+        usable &= ~failed
+    users = np.flatnonzero(usable)
+    if not len(users):
+        raise UserError(f"No user has both a history and an outcome. Dropped: {reading.summary()}.")
+    reading.rows["used"], cuts = int(sizes[users].sum()), cuts.take(users)
+    population = build_population(log, users, *cuts.history())
+    if "leaks" not in options.as_is:  # Only those who came back can show that a column knows what came later.
+        leave_out_leaks(population, Sample.of(log, users, cuts, population, cuts.end > cuts.cut))
+    units, known = _as_units(population, log, cuts, date, window)
+    start = str(np.datetime64(int(log.events.clock.wall(np.array([date]))[0]), "us").astype("M8[D]"))
+    name = f"{window.question} in the next {window.text}"
+    noun = "customer" if "value" in known else "user"
+    about = {"name": name, "source": "events", "noun": noun, "known": known, "window_start": start}
+    return with_outcome(units, as_outcome(name, values.take(users)), about, "leaks" in options.as_is)
+
+
+def users_at(sources: Sources, options: DataOptions, seed: int, at: datetime | None) -> Population:
+    """Everyone who has an event before `at`, or the log's end, as they stand then."""
+    log = load(sources, options, seed)
+    date = date_of(log, at)
+    population, cuts = population_before(log, date, date)
+    return _as_units(population, log, cuts, date, Window.of(options.outcome or ""))[0]
+
+
+def _as_units(
+    population: Population, log: EventLog, cuts: Cuts, date: int, window: Window
+) -> tuple[Population, dict[str, str]]:
+    """Items become columns of the events, and activity columns of the users. Also gives `known`."""
+    histories, reading, money = population.histories, population.reading, money_of(log)
+    of_items = {
+        "item": Column(
+            "text", [None, *population.item_ids], np.arange(1, len(population.item_ids) + 1, dtype=np.int32)
+        )
+    }
+    events = {name: c.take(histories.item) for name, c in (of_items | population.item_columns).items()}
+    shared = {
+        ("event" if table == "item" else table, name): v
+        for (table, name), v in population.gate.shared.items()
+    }
+    rows, everyone = cuts.history()[1], np.arange(len(histories))
+    users, known = dict(histories.user_columns), dict[str, str]()
+    moment = int(log.events.clock.wall(np.array([date]))[0])
+    for name, column in activity(
+        histories, None if money is None else money[rows], moment, window.length
+    ).items():
+        users[word := unused(name, users)], shared["user", word] = column, shared_values(column, everyone)
+        reading.columns.append(ColumnChoice(table="user", name=word, identifier=word, kind="number"))
+        known |= {name: word} if name in KNOWN else {}
+    blank = np.zeros(len(histories.item), np.int32)
+    histories = Histories(histories.offsets, blank, histories.time, events | histories.event_columns, users)
+    return replace(population, histories=histories, item_ids=[], item_columns={}, gate=Gate(shared)), known
+
+
+def _outcomes(log: EventLog, cuts: Cuts, window: Window, options: DataOptions) -> Column:
+    """For every user of the log."""
+    offsets, rows = cuts.holdout()
+    if window.question == "churn":
+        return coded("text", ["no", "yes"], (np.diff(offsets) == 0).astype(np.int32))
+    if window.question != "spend":
+        return _aggregate(log, owners(offsets), rows, window.question, options)
+    if (money := money_of(log)) is None:
+        raise UserError(
+            "--outcome spend needs a column of prices or amounts, and none has a usual name. Name it, as in "
+            f"--outcome 'sum(COLUMN):{window.text}'."
+        )
+    return number_column(np.bincount(owners(offsets), money[rows], len(log.user_ids)).round(2))
+
+
+def _aggregate(log: EventLog, user: Ints, rows: Ints, text: str, options: DataOptions) -> Column:
+    events = replace(log.events, ids={}, columns=dict(log.events.columns))
+    events.keep(rows)
+    events.ids["user"] = Column("text", [None, *log.user_ids], (user + 1).astype(np.int32))
+    events.ids["item"] = Column("text", [None, *log.item_ids], (log.item[rows] + 1).astype(np.int32))
+    expression = Expression("--outcome", text, aggregate=True)
+    try:
+        found = on_events(expression, events, log.tables, user)
+    except UserError as error:
+        raise UserError(f"{error} For events, write churn:90d, spend:90d or, say, 'count(*):90d'.") from None
+    if expression.function in NOTHING:
+        found = found.fill_null(pa.scalar(NOTHING[expression.function]).cast(found.type))
+    place = np.full(len(log.user_ids), len(found) - 1)
+    place[np.unique(user)] = np.arange(len(found) - 1)
+    return typed_column("outcome", found, NumberReader("point"), options).take(place)
