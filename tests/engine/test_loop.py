@@ -179,7 +179,7 @@ def test_a_barren_run_takes_another_model_and_still_counts_its_tokens(discover, 
             agent.resume_run(tmp_path / "run", model="fit")
         assert len(endpoint.requests) == 4
         run = agent.resume_run(tmp_path / "run", max_tokens=500, reply_tokens=777, report=False)
-    assert [received.body["max_tokens"] for received in endpoint.requests] == [4000] * 4 + [777]
+    assert [received.body["max_tokens"] for received in endpoint.requests] == [4000, 900, 900, 900, 777]
     assert run.certified and agent.replay_run(run.path).seal == run.seal and run.lost_tokens == 480
 
 

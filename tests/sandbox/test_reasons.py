@@ -17,7 +17,7 @@ from tests.support.sandbox_shop import HISTORIES, hypothesis, refusal, shop
         ("try:\n    import random\nexcept:\n    pass", "cannot import 'random'"),
         ("limit = other + 1", "NameError on line 1: name 'other' is not defined"),
         ("#" * 200_000, "longer than 100,000 characters"),
-        (hypothesis("return [x.last.item]"), "must return an item set, such as"),
+        (hypothesis("return [x.last.item]"), "must return a set of items, such as"),
         (hypothesis("pass"), "not NoneType"),
         (hypothesis("x.last.Brnd"), "line 2: unknown event column 'Brnd'; did you mean 'brand'?"),
         (hypothesis("x.user.mail"), "unknown user column 'mail'; did you mean 'email'?"),
