@@ -32,7 +32,7 @@ schema: $(VENV)/.installed
 
 example: $(VENV)/.installed
 	rm -rf runs/example
-	$(BIN)/nxn discover --proposer search --rounds 3 --per-round 2 --quiet --out runs/example
+	$(BIN)/nxn discover --proposer search --rounds 3 --per-round 2 --seed 1000 --quiet --out runs/example
 
 $(BIN)/pip:
 	@$(PYTHON) -c "import sys; sys.exit(sys.version_info < (3, 11) and 'Python 3.11 or later is needed: make PYTHON=python3.11')"

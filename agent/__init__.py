@@ -6,14 +6,23 @@ from typing import TYPE_CHECKING, Any
 from agent.errors import UserError
 
 if TYPE_CHECKING:
-    from agent.api import apply_run, replay_run, resume_run, run
+    from agent.api import apply_run, continue_run, replay_run, resume_run, run, watch_run
     from agent.log.journal import load_run
     from agent.log.state import Run
     from agent.reporting.exports.applied import Applied
     from agent.reporting.report.page import write_report
 
 __all__ = ["Applied", "Run", "UserError"]
-__all__ += ["apply_run", "load_run", "replay_run", "resume_run", "run", "write_report"]
+__all__ += [
+    "apply_run",
+    "continue_run",
+    "load_run",
+    "replay_run",
+    "resume_run",
+    "run",
+    "watch_run",
+    "write_report",
+]
 
 
 def __getattr__(name: str) -> Any:

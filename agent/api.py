@@ -2,10 +2,10 @@
 
 import json
 import os
-import re
 import shlex
 from collections.abc import Iterable, Mapping
 from contextlib import closing, suppress
+from dataclasses import replace
 from datetime import date
 from pathlib import Path
 from typing import Any, Unpack
@@ -14,17 +14,22 @@ from agent.cli.keywords import DataKeywords, RunKeywords, spelt_out
 from agent.cli.progress import Progress
 from agent.data.options import DataOptions, Sources
 from agent.engine import method, runner
+from agent.engine.carry import next_step
 from agent.engine.conversation import turns_of
-from agent.engine.options import Resources, RunOptions, validated
-from agent.errors import UserError
+from agent.engine.newer import extent_of, read_newer
+from agent.engine.options import Resources, RunOptions, check_same_question, newer_options, validated
+from agent.engine.watch import look
+from agent.errors import NothingNew, UserError
 from agent.log.events import Settings, Started, reserve_opened
 from agent.log.folder import locked, new_folder
 from agent.log.journal import PATTERNS, EndOfLog, first_difference, load_run
+from agent.log.looks import read_watched, write_watched
 from agent.log.state import Run
 from agent.proposers.base import Proposer
 from agent.proposers.choose import make_proposer
 from agent.proposers.endpoint.address import Address, public_url
 from agent.reporting.exports.applied import Applied
+from agent.reporting.study import WatchedFinding, watched_findings
 from agent.terminal import progress
 
 
@@ -70,7 +75,7 @@ def run(
         alpha: The false discovery rate (0.05).
         min_lift: The least lift worth a certificate, and that a finding must add (1.1).
         against: Your own ranker's `user_id, item_id, score`, in any form that `events` can have.
-        seed: The seed of every random choice (0).
+        seed: It varies the proposals and the simulated shop (0), and never who is tested.
         user_col, item_col, time_col: The events' key columns, by name or position. By default, found.
         event_header, item_header, user_header, row_header: For a file with no header, as in `a,b,c`.
         holdout: `last:N` (the default is `last:5`), `basket`, `after:DATE`, `random` or `random:N`.
@@ -143,6 +148,99 @@ def resume_run(
             if not resources.quiet:
                 progress(f"Resuming {logged.path}: checking its {len(logged.events)} events first.")
             return _reported(runner.follow(logged, asked, proposer, Progress(resources.quiet)), resources)
+
+
+@spelt_out
+def continue_run(
+    run: Run | str | Path,
+    events: Any = None,
+    items: Any = None,
+    users: Any = None,
+    *,
+    table: Any = None,
+    hypotheses: Iterable[str | Path] | Mapping[str, str] | None = None,
+    out: str | Path | None = None,
+    **options: Unpack[RunKeywords],
+) -> Run:
+    """Go on with a study on a newer export, in a new run. The false discovery rate holds over all its steps.
+
+    Args:
+        run: The study's latest run, or its folder. It is not changed.
+        events, items, users, table: The whole data again, or only the new period. Any that is left out is
+            the run's.
+        hypotheses: As for `run`: your own, in place of a proposer's.
+        out: The new run's folder. By default, a new one beside the earlier run.
+        **options: As for `run`. Any that is left out is the run's. `alpha`, `min_lift` and what is to be
+            explained cannot change.
+
+    Returns:
+        The finished run, with the study's earlier findings and certificates among its own.
+
+    Raises:
+        UserError: If nothing is new, history was rewritten or a column has changed.
+    """
+    run = _finished(run)
+    started = run.started
+    folder = new_folder(out or run.path.resolve().parent / new_folder(None).name)
+    reading = {name: value for name, value in options.items() if name in DataOptions.model_fields}
+    data = newer_options(started, reading, events is not None)
+    rest = {name: value for name, value in options.items() if name not in reading and value is not None}
+    asked = RunOptions.continued(started, data, hypotheses, rest)
+    named = Sources(events, items, users, table)
+    newer = read_newer(run, extent_of(run), started.provenance.sources, named, data)
+    asked = replace(asked, sources=newer.sources, step=next_step(run, newer))
+    if asked.settings.proposer == "endpoint" and started.settings.proposer == "endpoint":
+        url = asked.resources.base_url or _logged_url(started)
+        asked = replace(asked, resources=asked.resources.model_copy(update={"base_url": url}))
+    with closing(_proposer(asked.settings, asked.resources.base_url, asked)) as proposer:
+        finished = runner.start(folder, asked, proposer, Progress(asked.resources.quiet), newer.dataset)
+    return _reported(finished, asked.resources)
+
+
+@spelt_out
+def watch_run(
+    run: Run | str | Path,
+    events: Any = None,
+    items: Any = None,
+    users: Any = None,
+    *,
+    table: Any = None,
+    workers: int | None = None,
+    quiet: bool = False,
+    report: bool = True,
+    **options: Unpack[DataKeywords],
+) -> list[WatchedFinding]:
+    """Say whether each finding holds or has faded, on new users and later choices, as often as you like.
+
+    Args:
+        run: A run, or its folder. The result is kept there, and a faded finding is used no more.
+        events, items, users, table: The whole data again, or only the new period. Any that is left out is
+            the run's.
+        workers: Threads (one for each core).
+        quiet: Show no notes.
+        report: False leaves `report.html` as it is.
+        **options: How the data is read, as for `apply_run`.
+
+    Returns:
+        One for each finding, with its `name`, `status` and figures. With nothing new, they are as they were.
+
+    Raises:
+        UserError: If history was rewritten or a column has changed.
+    """
+    run, resources = _finished(run), validated(Resources, {"workers": workers, "quiet": quiet})
+    data = newer_options(run.started, options, events is not None)
+    check_same_question(run.started, data)
+    with locked(run.path):
+        run.watched = read_watched(run.path)
+        try:
+            if run.findings_in_use:
+                run.watched = look(run, Sources(events, items, users, table), data, resources.workers)
+                write_watched(run.path, run.watched)
+                _reported(run, resources.model_copy(update={"report": report}))
+        except NothingNew as nothing:
+            if not quiet:
+                progress(str(nothing))
+    return watched_findings(run)
 
 
 @spelt_out
@@ -222,19 +320,18 @@ def apply_run(
     Raises:
         UserError: If the run is unfinished, or its `where` might drop the newer events.
     """
-    run = run if isinstance(run, Run) else load_run(run)
-    given = {name: None if value == "" else value for name, value in options.items() if value is not None}
-    where, time = run.started.data_options.where, run.started.provenance.reading.keys.get("time", "time")
-    # A filter on time chose the run's period. Carried over, it would quietly drop the newer events.
-    timed = re.search(rf"(?i)\b(time|{re.escape(time)})\b", where or "")
-    if timed and events is not None and "where" not in given:
-        raise UserError(
-            f"The run kept only events with {where}, which may not suit a newer log. "
-            'Give --where again, or --where "" to keep everything.'
-        )
+    run = _finished(run)
     resources = validated(Resources, {"workers": workers, "quiet": quiet})
-    data = validated(DataOptions, given, run.started.data_options)
+    data = newer_options(run.started, options, events is not None)
     return Applied(run, Sources(events, items, users, table), data, resources, at)
+
+
+def _finished(given: Run | str | Path) -> Run:
+    run = given if isinstance(given, Run) else load_run(given)
+    if run.finished is None:
+        raise UserError(f"{run.path} is unfinished. Finish it with: {runner.resume_command(run.path)}")
+    run.watched = read_watched(run.path)
+    return run
 
 
 def _proposer(settings: Settings, url: str | None, asked: RunOptions) -> Proposer:

@@ -15,19 +15,27 @@ from agent.errors import UserError
 
 def add_flags(parser: ArgumentParser) -> None:
     parser.add_argument("--resume", metavar="RUN", help="a run to finish")
+    parser.add_argument("--continue", metavar="RUN", help="a study's latest run, to go on with on newer data")
     add_study_flags(parser)
     add_output_flags(parser)
     add_machine_flags(parser)
 
 
 def execute(flags: dict[str, Any]) -> None:
-    from agent.api import resume_run, run
+    from agent.api import continue_run, resume_run, run
     from agent.cli.summary import summary
 
     as_json, resumed = flags.pop("json", False), flags.pop("resume", None)
     if resumed and Path(flags.pop("out", resumed)).resolve() != Path(resumed).resolve():
         raise UserError("A resumed run stays in its own folder. Leave out --out.")
-    result = resume_run(resumed, **flags) if resumed else run(**flags)
+    if earlier := flags.pop("continue", None):
+        if resumed:
+            raise UserError(
+                "--resume finishes a step that was stopped, and needs no --continue. Leave one out."
+            )
+        result = continue_run(earlier, **flags)
+    else:
+        result = resume_run(resumed, **flags) if resumed else run(**flags)
     print(result.patterns_json() if as_json else summary(result))
 
 

@@ -3,3 +3,7 @@
 
 class UserError(Exception):
     """A problem that the user can put right. The message names the cause and the remedy."""
+
+
+class NothingNew(UserError):
+    """A newer export holds no evidence, or too little, that a study has not seen."""

@@ -11,7 +11,7 @@ import argparse
 import numpy as np
 from scipy import optimize, stats
 
-from agent.data.dataset import open_from_the_start
+from agent.data.places import open_share
 from agent.proposers.listed import ListingProposer
 from benchmarks import power
 from benchmarks.simulated_runs import print_header, print_row, run_loop
@@ -74,7 +74,7 @@ def main():
         successes = np.array(
             [found(rng, int(count), lift, 1 if flags.first_round else ROUNDS) for count in users]
         )
-        sealed = users - np.array([open_from_the_start(count) for count in users])
+        sealed = users - np.array([count * open_share(count) for count in users])
         resampled = rng.integers(flags.runs, size=(300, flags.runs))
         low, high = np.quantile(
             [size_for_power(sealed[n], successes[n]) / limit for n in resampled], (0.025, 0.975)

@@ -88,7 +88,7 @@ def our_accuracy(files, options, log, date, rounds):
 def compare(name, folder, shares, rounds):
     names, options = LOGS[name]
     files = [folder / file for file in names]
-    log = load(Sources(*files), DataOptions(**options), 0)
+    log = load(Sources(*files), DataOptions(**options))
     print(f"\n{name}: NDCG@10 / recall@10\n")
     print_header("Date", "Users", *GRIDS, "recommend", "Reported", "Findings")
     results, reported = [], []

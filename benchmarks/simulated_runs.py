@@ -13,7 +13,7 @@ import numpy as np
 from agent.cli.progress import Progress
 from agent.data.arrays import owners
 from agent.engine import runner
-from agent.engine.ledger import plan_schedule
+from agent.engine.ledger import schedule_for
 from agent.engine.options import RunOptions
 from agent.log.dialogue import Reply, Request, ToolCall
 from agent.log.events import Finished, Shortlisted, Weights
@@ -49,10 +49,9 @@ class NoFindings:
 def run_loop(dataset, proposer, /, *, findings=False, **options):
     options = RunOptions.of(workers=1, **options)
     with tempfile.TemporaryDirectory() as folder, ExitStack() as stack:
-        stack.enter_context(patch.object(RunOptions, "load", lambda _: dataset))
         if not findings:
             stack.enter_context(patch("agent.engine.loop.analyst_for", NoFindings))
-        return runner.start(Path(folder) / "run", options, proposer, Progress(quiet=True))
+        return runner.start(Path(folder) / "run", options, proposer, Progress(quiet=True), dataset)
 
 
 def judge(dataset, hypotheses, **options):
@@ -69,7 +68,7 @@ class Overfitter(ListingProposer):
 
     def __init__(self, dataset, rounds, extra=None):
         self._dataset, self._extra = dataset, extra or {}
-        self._schedule = plan_schedule(len(dataset.population.user_ids), rounds)
+        self._schedule = schedule_for(dataset.population, rounds)
 
     def hypotheses(self, briefing):
         population, schedule = self._dataset.population, self._schedule

@@ -38,7 +38,7 @@ def faults(flags):
 
 def searched(make, seed, **options):
     """Whether four rounds of search certify anything."""
-    log = load_dataset(Sources(*make(np.random.default_rng(seed))), DataOptions(**options), 0)
+    log = load_dataset(Sources(*make(np.random.default_rng(seed))), DataOptions(**options))
     run = run_loop(log, SearchProposer(), findings=True, proposer="search", rounds=4, **options)
     return bool(run.certified)
 

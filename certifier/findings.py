@@ -53,6 +53,8 @@ class Finding:
     """One for each reference. The least is the rule's evidence."""
     lifts: tuple[Lift, ...]
     """One for each reference, with an `estimate` and a descriptive `interval`."""
+    capital: tuple[float, Wealth]
+    """Its share of α and its wealth, for `carried` in a later step."""
 
 
 def surplus(
@@ -132,6 +134,9 @@ def certify_findings(
     shares: Mapping[str, float] | None = None,
     stand_ins: Mapping[str, str] | None = None,
     barred: Collection[str] = (),
+    part: float = 1.0,
+    carried: Mapping[str, tuple[float, Wealth]] | None = None,
+    earlier: int = 0,
 ) -> dict[str, Finding]:
     """Certify the rules that beat every one of their references, at a false discovery rate of `alpha`.
 
@@ -143,6 +148,9 @@ def certify_findings(
         shares: By name, in any unit: how `alpha` is divided. By default, evenly.
         stand_ins: For a rule that is wanted only if another fails, the name of that other.
         barred: Rules that count as having no evidence. They may be picked after seeing the units.
+        part: For a study in steps, each on new units: this step's part of `alpha`. Parts sum to 1.
+        carried: By name, the `capital` with which a rule ended an earlier step.
+        earlier: How many rules the earlier steps certified.
 
     Returns:
         The verdicts, by name.
@@ -158,21 +166,26 @@ def certify_findings(
         name for name, tests in rules.items() if not (tests and 0 < shares.get(name, 0) < math.inf)
     ]:
         raise ValueError(f"rule {lacking[0]!r} needs at least one reference, and a positive share")
-    log_shares = {name: math.log(shares[name] / sum(shares[other] for other in rules)) for name in rules}
-    wealths = {name: [Wealth.fresh() for _ in tests] for name, tests in rules.items()}
+    log_shares, wealths, places = {}, {}, len(rules) + earlier
+    for name, tests in rules.items():
+        added = part * shares[name] / sum(shares[other] for other in rules)
+        share, wealth = (carried or {}).get(name, (0, Wealth.fresh()))
+        log_shares[name] = math.log(share + added)
+        wealths[name] = [wealth.topped_up(added / share) if share else wealth] * len(tests)
 
     def passing(barred: Collection[str]) -> set[str]:
         names = [name for name in rules if name not in barred]
         evidence = [min(wealth.log_e for wealth in wealths[name]) for name in names]
         weighted = [
-            log_e + log_shares[name] + math.log(len(rules)) if log_e >= -math.log(alpha) else -math.inf
+            log_e + log_shares[name] + math.log(places) if log_e >= -math.log(alpha) else -math.inf
             for name, log_e in zip(names, evidence, strict=True)
         ]
-        return {names[place] for place in fdr.discoveries(weighted, len(rules), alpha)}
+        found = fdr.discoveries(weighted + [math.inf] * earlier, places, alpha)
+        return {names[place] for place in found if place < len(names)}
 
     for start, stop in pairwise(np.linspace(0, 1, STEPS + 1)):
         # A rule would be one more discovery. Not counting it leaves room for one that is barred.
-        discoveries = max(len(passing(stand_ins)), 1)
+        discoveries = max(len(passing(stand_ins)), 1) + earlier
         for name, tests in rules.items():
             target = max(-math.log(alpha * discoveries) - log_shares[name], -math.log(alpha))
             wealths[name] = [
@@ -182,7 +195,12 @@ def certify_findings(
     first = passing({*barred, *stand_ins})
     certified = passing({*barred, *(name if rule in first else rule for name, rule in stand_ins.items())})
     return {
-        name: Finding(name in certified, tuple(w.log_e for w in wealths[name]), tuple(t.lift for t in tests))
+        name: Finding(
+            name in certified,
+            tuple(w.log_e for w in wealths[name]),
+            tuple(t.lift for t in tests),
+            (math.exp(log_shares[name]), Wealth.least(wealths[name])),
+        )
         for name, tests in rules.items()
     }
 

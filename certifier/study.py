@@ -22,6 +22,12 @@ PRIOR = 0.05
 """The chance that a hypothesis is true, before any data. It only steers the shares."""
 PACE = 0.25
 """What a sure hypothesis takes of the free α while others are still to come."""
+FIRST_PART = 0.9
+
+
+def part_of_step(step: int) -> float:
+    """The part of α that one step of a study may share out. The parts of all steps sum to 1."""
+    return FIRST_PART if step == 1 else (1 - FIRST_PART) * 4 / ((step + 2) * (step + 3))
 
 
 @dataclass
@@ -35,11 +41,15 @@ class Study:
     alpha: float
     min_lift: float
     trials: list[Trial] = field(default_factory=list)
+    part: float = 1.0
+    """Of α, for this step of the study."""
+    earlier: int = 0
+    """The certificates of earlier steps. Their evidence is frozen, and they lower the threshold."""
 
     def log_threshold(self, more: int = 1) -> float:
         """What a certificate with an even share needs, if there were `more` of them than there are."""
         count = sum(trial.certified for trial in self.trials) + more
-        return fdr.log_threshold(self.budget, min(max(count, 1), self.budget), self.alpha)
+        return fdr.log_threshold(self.budget, max(min(count, self.budget) + self.earlier, 1), self.alpha)
 
     def log_target(self, trial: Trial) -> float:
         """What this trial needs. However large its share, that is enough to stand alone."""
@@ -51,16 +61,16 @@ class Study:
             t for t in self.trials if t.verdict == "undecided" and not t.stopped and (last or not t.share)
         ]
         new = sum(not trial.share for trial in waiting)
-        even = min(EVEN_SHARE / self.budget, (1 - sum(trial.share for trial in self.trials)) / max(new, 1))
+        even = min(self.part * EVEN_SHARE / self.budget, self._unshared / max(new, 1))
         for trial in waiting:
             trial.share = trial.share or even
         chances = [_chance(trial) for trial in waiting]
-        free = 1 - sum(trial.share for trial in self.trials)
+        free = self._unshared
         if not last:
-            free -= HELD_BACK * (1 - max(self.budget, 2) ** -0.5) + even * places_left
+            free -= self.part * HELD_BACK * (1 - max(self.budget, 2) ** -0.5) + even * places_left
             free *= 1 - (1 - PACE) ** sum(chances) if places_left else 1
         # A share over 1/k would lower no target. What one trial cannot use goes to the less promising.
-        most = 1 / (sum(trial.certified for trial in self.trials) + 1)
+        most = 1 / (sum(trial.certified for trial in self.trials) + self.earlier + 1)
         chances_left = np.cumsum(sorted(chances))[::-1].tolist()
         ranked = sorted(zip(chances, waiting, strict=True), key=lambda pair: -pair[0])
         for (chance, trial), left in zip(ranked, chances_left, strict=True):
@@ -72,9 +82,9 @@ class Study:
         """Take each trial's bets on one batch of `units`, and certify what the evidence then allows."""
         for trial, bets in results:
             trial.take(bets, self.min_lift, Aim(self.log_target(trial), units, units_left))
-        places = max(self.budget, len(self.trials))
+        places = max(self.budget, len(self.trials) + self.earlier)
         evidence = [self._log_evidence(trial) + math.log(places / self.budget) for trial in self.trials]
-        chosen = set(fdr.discoveries(evidence, places, self.alpha))
+        chosen = set(fdr.discoveries(evidence + [math.inf] * self.earlier, places, self.alpha))
         for position, trial in enumerate(self.trials):
             if position in chosen:
                 trial.verdict, trial.reason = trial.claim, Reason(trial.claim)
@@ -88,6 +98,10 @@ class Study:
             if trial.verdict == "undecided" and trial.units_met >= PATIENCE and units_left:
                 due = self.log_target(trial) * trial.units_met / (trial.units_met + units_left)
                 trial.stopped = min(test.wealth.log_e for test in trial.required) < due - SLACK
+
+    @property
+    def _unshared(self) -> float:
+        return self.part - sum(trial.share - trial.earlier_share for trial in self.trials)
 
     def _log_weight(self, trial: Trial) -> float:
         return math.log(trial.share * self.budget) if trial.share else -math.inf

@@ -1,7 +1,7 @@
 """From the tests of one hypothesis to its evidence, or to the reason for dropping it."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Literal, NamedTuple, get_args
 
@@ -123,6 +123,8 @@ class Trial:
     stopped: bool = False
     base_rate: float = 0
     """How common its outcome is, where `min_lift` is meant of the odds."""
+    earlier_share: float = 0.0
+    """The part of `share` that a study's earlier steps gave."""
 
     def plan(self, sample: BatchBets, units: int, units_left: int, floors: tuple[float, float]) -> None:
         """Learn from the bets on a sample of opened `units`, before any that counts."""
@@ -158,6 +160,11 @@ class Trial:
     def needs_data(self) -> bool:
         low, high = self.headline.lift.interval
         return not self.stopped and (self.verdict == "undecided" or (self.certified and high > PRECISE * low))
+
+    def go_on(self, share: float, wealths: Sequence[Wealth]) -> None:
+        """From an earlier step's wealths, in the order of `BatchBets`. A test that is new begins afresh."""
+        self.share = self.earlier_share = share
+        self._update(lambda test, n: replace(test, wealth=wealths[n]) if n < len(wealths) else test)
 
     def fund(self, share: float) -> None:
         if self.share and share:

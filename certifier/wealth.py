@@ -1,6 +1,7 @@
 """What a bettor stakes, and what it then has. Its wealth is the e-value."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -32,6 +33,11 @@ class Wealth:
     @property
     def log_e(self) -> float:
         return float(np.logaddexp.reduce(self.log_unaimed, initial=self.log_aimed))
+
+    @classmethod
+    def least(cls, wealths: "Sequence[Wealth]") -> "Wealth":
+        """Stake by stake. It is an e-value if any one of them is."""
+        return cls(min(w.log_aimed for w in wealths), np.min([w.log_unaimed for w in wealths], axis=0))
 
     def topped_up(self, added: float) -> "Wealth":
         """With `added` times the capital put in afresh, and counted in units of the new total."""

@@ -46,7 +46,7 @@ def add_statistics_flags(parser: ArgumentParser) -> None:
         help="the least lift worth a certificate or a finding (default: 1.1)",
     )
     add("--against", metavar="SCORES", help="your own ranker, as a file of user_id, item_id, score")
-    add("--seed", type=int, help="the seed of every random choice (default: 0)")
+    add("--seed", type=int, help="varies proposals and the simulated shop, not who is tested (default: 0)")
 
 
 def add_machine_flags(parser: ArgumentParser) -> None:

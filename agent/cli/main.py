@@ -12,7 +12,8 @@ from agent.cli.memory import economise, shortage
 from agent.errors import UserError
 from agent.terminal import progress
 
-COMMANDS = ("discover", "certify", "describe", "replay", "report", "recommend", "score", "predict", "export")
+COMMANDS = ["discover", "certify", "watch", "describe", "replay", "report"]
+COMMANDS += ["recommend", "score", "predict", "export"]
 
 
 def main(command: str | None = None) -> int:
@@ -52,13 +53,14 @@ def _dispatch(words: list[str]) -> int:
     economise()
     from sandbox import SandboxError
 
+    code = None
     try:
         typed = {flag: value for flag, value in arguments.items() if value is not None}
-        import_module(f"agent.{name}").execute(with_config(typed, name, commands.choices))
+        code = import_module(f"agent.{name}").execute(with_config(typed, name, commands.choices))
         sys.stdout.flush()
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     except (UserError, SandboxError, OSError) as error:
         progress(f"error: {shortage(error) or error}")
         return 1
-    return 0
+    return code or 0

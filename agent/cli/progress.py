@@ -6,6 +6,7 @@ from agent.data.reading import SAFEGUARDS
 from agent.log.events import (
     Answered,
     Asked,
+    Compared,
     Enriched,
     Enriching,
     Event,
@@ -20,6 +21,7 @@ from agent.log.patterns import PLAIN_VERDICTS
 from agent.log.state import Run
 from agent.reporting import overview
 from agent.reporting.report.wording import counted
+from agent.reporting.study import study_lines
 from agent.terminal import progress
 
 
@@ -47,6 +49,10 @@ class Progress:
                 reading = event.provenance.reading
                 acted = [reason.words(SAFEGUARDS) for reason in reading.safeguards]
                 return [*reading.account(), *acted, *overview.goal_lines(run), counts]
+            case Compared():
+                return study_lines(run)[-1:]
+            case Screened(round=0):
+                return []
             case Enriching():
                 return [overview.enrichment_plan(event)]
             case Replied(round=0, reply=reply):

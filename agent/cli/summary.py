@@ -11,6 +11,7 @@ from agent.log.safeguards import safeguards
 from agent.log.state import Run
 from agent.reporting import overview
 from agent.reporting.report.wording import between, times
+from agent.reporting.study import WatchedFinding, study_lines, timeline
 from agent.terminal import printable
 
 INDENT = " " * 4
@@ -18,21 +19,21 @@ INDENT = " " * 4
 
 def summary(run: Run) -> str:
     started, findings = run.started, run.findings
-    rate = f"{started.settings.alpha * 100:g}%"
+    fresh, stale = ([finding for finding in findings if finding.fresh == kind] for kind in (True, False))
+    rate, certified = f"{started.settings.alpha * 100:g}%", sum(pattern.fresh for pattern in run.certified)
     covered = "Each list has" if run.findings_guaranteed else "The certificates have"
     lines = [
-        f"Findings: {len(findings)}. Certified: {len(run.certified)} of {len(run.patterns)} hypotheses. "
-        f"{covered} a false discovery rate of at most {rate}."
+        f"Findings: {len(fresh)}. Certified: {certified} of {len(run.patterns)} hypotheses. "
+        f"{covered} a false discovery rate of at most {rate}.",
+        *study_lines(run),
+        *_findings(run, fresh, 1),
     ]
-    if findings and started.outcome:
-        lines += ["", f"{INDENT}{'kind':<10}{'added odds (95%)':<24}name"]
-    elif findings:
+    if others := len(run.certified) - certified:
         lines += [
             "",
-            f"{INDENT}{'kind':<10}{'added lift (95%)':<24}{'over ranker':<13}{'lift':<9}{'covers':<8}name",
+            f"Not fresh, and outside the {rate}: {len(stale)} more findings, {others} more certified.",
         ]
-    for number, pattern in enumerate(findings, 1):
-        lines += _finding(run, number, pattern)
+        lines += _findings(run, stale, len(fresh) + 1)
     lines += _own_hypotheses(run) if started.settings.proposer == "files" else _other_hypotheses(run)
     if told := overview.model_lines(run):
         lines += ["", "The model:", *(line for words in told for line in _wrapped(words))]
@@ -49,6 +50,23 @@ def summary(run: Run) -> str:
         lines.append(f"Tokens:   {run.tokens:,}{lost}")
     lines += [f"Run:      {run.path}", f"Report:   {run.path / REPORT}", f"Log seal: {run.seal}"]
     return printable("\n".join(lines))
+
+
+def watch_summary(findings: list[WatchedFinding]) -> str:
+    lines = [f"{'status':<11}{'lift then':<11}{'lift now (95%)':<24}{'users':<8}{'until':<12}name"]
+    for f in findings:
+        now = f"{_figure(f.lift_now, f.lift_now_interval):<24}{f.users:<8,}{f.until or ''!s:<12}"
+        lines += [f"{f.status:<11}{times(f.lift_then):<11}{now}{f.name}", *_wrapped(f.claim)]
+    return printable("\n".join(lines)) if findings else "This run has no finding to watch."
+
+
+def _findings(run: Run, findings: list[Pattern], first: int) -> list[str]:
+    figures = f"{'added lift (95%)':<24}{'over ranker':<13}{'lift':<9}{'covers':<8}"
+    figures = f"{'added odds (95%)':<24}" if run.started.outcome else figures
+    lines = [
+        line for number, pattern in enumerate(findings, first) for line in _finding(run, number, pattern)
+    ]
+    return ["", f"{INDENT}{'kind':<10}{figures}name", *lines] if lines else []
 
 
 def verdict_lines(patterns: list[Pattern]) -> list[str]:
@@ -71,6 +89,8 @@ def _finding(run: Run, number: int, pattern: Pattern) -> list[str]:
     if (pattern.claim_by == "model" or pattern.model_claim) and not pattern.headline:
         lines += [line for words in _examples(run, pattern) for line in _wrapped(words)]
     lines += _wrapped(f"{overview.origin(pattern)} {pattern.note}".strip())
+    if moments := timeline(run, pattern):
+        lines += _wrapped("; ".join(f"{m.when}: {m.status}, {times(m.lift)}" for m in moments))
     if names := [p.name for p in run.certified if p.restates == pattern.name]:
         lines += _wrapped(f"Restated by: {overview.some(names)}")
     return [*lines, ""]
@@ -99,6 +119,7 @@ def _own_hypotheses(run: Run) -> list[str]:
     for p in run.patterns:
         standing = "; a finding" if p.is_finding else f"; restates {p.restates}" if p.is_explained else ""
         standing = standing or "; unproven as a finding" * p.certified
+        standing += "; not fresh" * (not p.fresh)
         origin = f" (made from {', '.join(p.derived_from)})" if p.derived_from else ""
         lines.append(f"{p.name}{origin}: {PLAIN_VERDICTS[p.verdict]}{standing}")
         if p.verdict != "invalid":

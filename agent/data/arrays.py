@@ -12,8 +12,12 @@ from certifier.pools import Ints, Mask
 
 def spans(offsets: Ints, rows: Ints) -> tuple[Ints, Ints]:
     """For some rows of a ragged array: their own offsets, and their positions in the whole."""
-    starts = offsets[rows]
-    lengths = offsets[rows + 1] - starts
+    return ranges(offsets[rows], offsets[rows + 1])
+
+
+def ranges(starts: Ints, ends: Ints) -> tuple[Ints, Ints]:
+    """The same, for rows that run from `starts` to `ends`."""
+    lengths = ends - starts
     taken = np.concatenate([[0], np.cumsum(lengths)])
     return taken, np.repeat(starts - taken[:-1], lengths) + np.arange(taken[-1])
 

@@ -6,13 +6,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from agent.data.arrays import Column, Histories, Outcomes
+from agent.data.extent import Extent
 from agent.data.load import EventLog
 from agent.data.outcome import Outcome
+from agent.data.places import ranked
 from agent.data.privacy import Gate
 from agent.data.reading import Reading
 from certifier.pools import Ints, Mask
-
-SMALL_LOG = 2500
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,7 +21,7 @@ class Population:
 
     user_ids: list[str]
     user_keys: NDArray[np.uint64]
-    """A hash of the seed and each user's id: the source of every per-user random choice."""
+    """A hash of each user's id: the source of every per-user random choice."""
     histories: Histories
     item_ids: list[str]
     listed: Mask
@@ -39,6 +39,21 @@ class Population:
     """If there is one, the items are its values, and the histories' own items are columns of the events."""
     opened_counts: Ints | None = None
     """With an outcome: how many of the units that are open from the start have each value."""
+    earlier: int = 0
+    """The first so many units are from a study's earlier data. A user may then be a unit twice."""
+
+    @property
+    def ranked(self) -> Ints:
+        return ranked(self.user_keys, self.earlier)
+
+    @property
+    def people(self) -> Ints:
+        """A number for each unit's user."""
+        return (
+            np.unique(self.user_keys, return_inverse=True)[1]
+            if self.earlier
+            else np.arange(len(self.user_keys))
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,11 +62,4 @@ class Dataset:
     outcomes: Outcomes
     log: EventLog | None = None
     """All the events of a random sample of the users, units or not, for the backtest."""
-
-
-def open_from_the_start(users: int, single_outcomes: bool = False) -> int:
-    """How many users, lowest keys first, are opened before anything is proposed.
-
-    One value says less than several choices do, so a small table needs half of its rows to find rules in.
-    """
-    return users // (2 if single_outcomes else 5) if users <= SMALL_LOG else users * 3 // 10
+    extent: Extent | None = None

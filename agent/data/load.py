@@ -5,12 +5,14 @@ from hashlib import sha256
 
 import numpy as np
 
-from agent.data.arrays import spans
+from agent.data.arrays import ranges
 from agent.data.columns import compact
+from agent.data.extent import Extent, event_hashes, log_extent
 from agent.data.hashing import Hashes, digest_rows, hash_rows, hash_values, mix
 from agent.data.limits import MAX_EVENTS_PER_USER
 from agent.data.options import DataOptions, Sources
-from agent.data.reading import Reading
+from agent.data.places import keys_of
+from agent.data.reading import Kind, Reading
 from agent.data.shaping import derive_columns, drop_rows
 from agent.data.tables import Attributes, Events, read_tables
 from agent.errors import UserError
@@ -30,9 +32,11 @@ class EventLog:
     tables: dict[str, Attributes]
     reading: Reading
     digest: str
+    extent: Extent
 
-    def of_users(self, users: Ints) -> "EventLog":
-        offsets, rows = spans(self.offsets, users)
+    def of_users(self, users: Ints, ends: Ints | None = None) -> "EventLog":
+        """Each one's events, up to the row in `ends`."""
+        offsets, rows = ranges(self.offsets[users], self.offsets[users + 1] if ends is None else ends)
         events = replace(self.events, columns=dict(self.events.columns))
         events.keep(rows)
         ids = [self.user_ids[user] for user in users.tolist()]
@@ -46,13 +50,20 @@ class EventLog:
         )
 
 
-def load(sources: Sources, options: DataOptions, seed: int) -> EventLog:
+def load(sources: Sources, options: DataOptions, split: int = 0, after: int | None = None) -> EventLog:
+    """In a study that goes on, `after` is the end of its earlier data."""
     reading = Reading()
     events, tables = read_tables(sources, options, reading)
     contents = hash_rows(events.columns, mix(events.time.astype(np.uint64)))
     digests = [digest_rows(hash_rows(events.ids, contents)), *(table.digest for table in tables.values())]
+    kinds, time = _kinds(events, tables, reading), events.time
+    keys = [keys_of(events.ids["user"].values, split), hash_values(events.ids["item"].values)]
+    ties = event_hashes(keys[0][events.ids["user"].codes], keys[1][events.ids["item"].codes], time)
     derive_columns(events, tables, options)
-    contents = contents[drop_rows(events, tables, options, reading)]
+    kept = np.arange(len(time))[drop_rows(events, tables, options, reading)]
+    extent = log_extent(ties, time, kept, events.clock, kinds, after)
+    contents, ties = contents[kept], ties[kept]
+    del time, kept
 
     user, item = compact(events.ids.pop("user")), compact(events.ids.pop("item"))
     counts = np.bincount(user.codes)
@@ -61,12 +72,8 @@ def load(sources: Sources, options: DataOptions, seed: int) -> EventLog:
             f"User {user.values[counts.argmax()]!r} has {counts.max():,} events; the limit is "
             f"{MAX_EVENTS_PER_USER:,}. If that is a guest account or a robot, leave it out with --where."
         )
-    keys = hash_values(user.values, f"user {seed}")
+    user_keys = keys_of(user.values[1:], split)
     # Within a timestamp the order is a hash of user, item and time; the other cells only break its ties.
-    ties = keys[user.codes]
-    ties += hash_values(item.values)[item.codes]
-    ties += events.time.view(np.uint64)
-    mix(ties)
     ties &= 0xFFFFFFFF00000000
     contents >>= 32
     ties |= contents
@@ -91,8 +98,29 @@ def load(sources: Sources, options: DataOptions, seed: int) -> EventLog:
     in_catalogue = Attributes(item_ids).rows_of(item.values)[item.codes[order]]
     digest = sha256(b"/".join(digests)).hexdigest()
     return EventLog(
-        events, np.cumsum(counts), in_catalogue, user.values[1:], keys[1:], item_ids, tables, reading, digest
+        events,
+        np.cumsum(counts),
+        in_catalogue,
+        user.values[1:],
+        user_keys,
+        item_ids,
+        tables,
+        reading,
+        digest,
+        extent,
     )
+
+
+def _kinds(events: Events, tables: dict[str, Attributes], reading: Reading) -> dict[str, Kind | None]:
+    """Of the columns that may be named."""
+    kinds: dict[str, Kind | None] = {
+        f"{choice.table} column {choice.name}": None for choice in reading.columns
+    }
+    for role, columns in {"event": events.columns, **{role: t.columns for role, t in tables.items()}}.items():
+        for name, column in columns.items():
+            if "." not in name:  # A nested key may be data.
+                kinds[f"{role} column {name}"] = column.kind if len(column.values) > 1 else None
+    return kinds
 
 
 def event_order(user: Ints, time: Ints, ties: Hashes) -> Ints:

@@ -29,6 +29,8 @@ WORDING = {
     "no_gap_at_date": "users with less than --min-gap across the holdout date",
     "no_gap": "users with no pause as long as --min-gap",
     "one_sitting": "users with no pause between sittings at which to cut",
+    "nothing_new": "users with no new event, who count as opened",
+    "seen_before": "rows that an earlier export had",
     "clone": "accounts that copy another",
     "leak": "it fits the whole log ({source}) better than the history allows",
     "next_value": "it holds the next event's {source}",

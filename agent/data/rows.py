@@ -5,11 +5,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
-from agent.data.arrays import Column, places
-from agent.data.columns import as_text, coded, has_plain_values, typed_column
-from agent.data.database import connect, select
+from agent.data.arrays import Column
+from agent.data.columns import coded, typed_column
 from agent.data.dates import AmbiguousTime
 from agent.data.hashing import Hashes, hash_values, mix
 from agent.data.header import Expected
@@ -18,6 +16,7 @@ from agent.data.numbers import NumberReader
 from agent.data.options import DataOptions
 from agent.data.read import RawTable, read_table
 from agent.data.reading import Reading
+from agent.data.row_sample import MAX_ROWS, Written
 from agent.data.shaping import column_for
 from agent.data.sql import Expression, as_arrow
 from agent.data.tables import drop_repeated_headers, keep_rows, typed_columns
@@ -25,8 +24,6 @@ from agent.data.times import PLACEHOLDER, read_times
 from agent.errors import UserError
 from certifier.pools import Mask
 
-MAX_ROWS = 100_000
-"""Of a larger table, a run reads a random sample. More would not change what it can find."""
 SHORTEST_WORD = 3
 DATE = re.compile(r"(\d{1,4}[-/. ]\w{1,9}[-/. ]\d{2,4}|(\w{3,9},? )?[^\W\d]{3,9} \d{1,2},? \d{4})\b.{0,30}")
 
@@ -36,18 +33,19 @@ class Rows:
     columns: dict[str, Column]
     """By the names that the file has."""
     count: int
-    share: float = 1.0
+    earlier: Mask
+    """In a study that goes on, the rows of its earlier data."""
+    parts: tuple[int, ...]
+    digest: str
+    """These two are as in `Extent`."""
+    share: float
     """Of the table, if these are a sample."""
-    unsampled: bytes = b""
-    """A hash of the whole table, then."""
 
     def keep(self, kept: Mask) -> int:
         """Returns how many went."""
         rows, before = np.flatnonzero(kept), self.count
-        self.columns, self.count = (
-            {name: column.take(rows) for name, column in self.columns.items()},
-            len(rows),
-        )
+        self.columns = {name: column.take(rows) for name, column in self.columns.items()}
+        self.count, self.earlier = len(rows), self.earlier[rows]
         return before - self.count
 
 
@@ -72,8 +70,8 @@ def find_in_table(flag: str, given: str, names: list[str]) -> str:
     return found[0]
 
 
-def read_rows(source: object, options: DataOptions, reading: Reading) -> Rows:
-    """The rows to learn from. `reading.keys` gets the `outcome` column, and any `group`."""
+def open_rows(source: object, options: DataOptions, reading: Reading) -> RawTable:
+    """The rows that hold anything. `reading.keys` gets the `outcome` column, and any `group`."""
     assert options.outcome
     raw = open_table(source, options, reading, (options.outcome,))
     derived = [name for name, _ in options.derivations()]
@@ -84,16 +82,28 @@ def read_rows(source: object, options: DataOptions, reading: Reading) -> Rows:
     reading.drop_rows("repeated_header", drop_repeated_headers(raw, key))
     filled = np.logical_or.reduce([column.is_valid().to_numpy() for column in raw.columns.values()])
     reading.drop_rows("empty_row", keep_rows(raw, {}, filled))
+    return raw
+
+
+def read_rows(source: object, options: DataOptions, reading: Reading, parts: tuple[int, ...] = ()) -> Rows:
+    """The rows to learn from. In a study that goes on, its earlier exports come first, and end at `parts`."""
+    raw = open_rows(source, options, reading)
+    written, total = Written(raw, reading.keys), len(raw)
+    kept = written.unseen(parts)
+    reading.drop_rows("seen_before", np.count_nonzero(~kept))
     if options.where is not None:
-        reading.drop_rows("where", keep_rows(raw, {}, _meeting(raw, options)))
-    total, whole = len(raw), b""
-    if total > MAX_ROWS:
-        kept, whole = _sample(raw, reading.keys)
-        reading.drop("not_sampled", gone := keep_rows(raw, {}, kept), rows=gone, most=MAX_ROWS)
-    count = len(raw)
+        failing = kept & ~_meeting(raw, options)
+        reading.drop_rows("where", failing.sum())
+        kept &= ~failing
+    if (count := int(kept.sum())) > MAX_ROWS:
+        kept = written.sample(kept)
+        reading.drop("not_sampled", gone := count - int(kept.sum()), rows=gone, most=MAX_ROWS)
+    earlier, digest = np.flatnonzero(kept) < max(parts, default=0), written.digest(total)
+    del written
+    keep_rows(raw, {}, kept)
     columns = typed(raw, options, reading)
-    derive_in_table(columns, count, options)
-    return Rows(columns, count, count / max(total, 1), whole)
+    derive_in_table(columns, len(earlier), options)
+    return Rows(columns, len(earlier), earlier, (*parts, total), digest, len(earlier) / max(count, 1))
 
 
 def typed(raw: RawTable, options: DataOptions, reading: Reading) -> dict[str, Column]:
@@ -157,39 +167,6 @@ def row_hashes(columns: dict[str, Column], count: int) -> Hashes:
             cells = hash_values(column.values)
         hashes += mix(mix(cells) + hash_values([plain(name)])[0])[column.codes]
     return mix(hashes)
-
-
-def told_apart(hashes: Hashes, ties: Hashes) -> Hashes:
-    """Each repeat of a hash gets one of its own, whatever the order of the rows."""
-    order = np.lexsort((ties, hashes))
-    runs, repeat = np.cumsum(np.append(True, np.diff(hashes[order]) != 0)), np.empty(len(hashes), np.uint64)
-    repeat[order] = places(runs)
-    return mix(hashes + mix(repeat))
-
-
-def _sample(raw: RawTable, keys: dict[str, str]) -> tuple[Mask, bytes]:
-    """Which rows to keep, and a hash of all. A group stays whole, and the outcome has no say."""
-
-    def hashed(names: list[str]) -> Hashes:
-        cells = {
-            f"c{n}": as_text(raw.columns[name])
-            if pa.types.is_nested(raw.columns[name].type)
-            else raw.columns[name]
-            for n, name in enumerate(names)
-        }
-        joined = ", ".join(f"coalesce({name}::VARCHAR, '')" for name in cells)
-        with connect() as db:
-            found = select(db, f"md5_number_lower(concat_ws(',', '', {joined}))", **cells)
-        return np.array(found.to_numpy(), np.uint64)
-
-    names = sorted(name for name, column in raw.columns.items() if has_plain_values(column.type))
-    outcome = [name for name in names if name == keys["outcome"]] or names[:1]
-    cells, values = hashed([name for name in names if name not in outcome] or outcome), hashed(outcome)
-    group = keys.get("group") or next(iter(usual("user", names)), None)
-    ranks = told_apart(cells, values)
-    if group in raw.columns and pc.count_distinct(raw.columns[group]).as_py() > MAX_ROWS // 10:
-        ranks = np.where(raw.columns[group].is_valid().to_numpy(), hashed([group]), ranks)
-    return ranks <= np.partition(ranks, MAX_ROWS - 1)[MAX_ROWS - 1], mix(cells + values).sum().tobytes()
 
 
 def _as_dates(name: str, column: Column, options: DataOptions) -> Column:

@@ -4,9 +4,9 @@ import hashlib
 
 import numpy as np
 
-from agent.data.dataset import SMALL_LOG, Population, open_from_the_start
-from agent.data.hashing import Hashes
+from agent.data.dataset import Population
 from agent.data.limits import MIN_USERS
+from agent.data.places import OPEN, RESERVE, SMALL_LOG, open_from_the_start, placed_before
 from agent.errors import UserError
 from agent.log.events import Event, Opening, Schedule, Started
 from agent.log.journal import Journal
@@ -14,24 +14,21 @@ from agent.log.journal import Journal
 MIN_BANK = 200
 
 
-def plan_schedule(users: int, rounds: int, single_outcomes: bool = False) -> Schedule:
+def schedule_for(population: Population, rounds: int) -> Schedule:
+    """Cut at fixed places, so that nobody's part depends on who else is in the log."""
+    keys, users = population.user_keys, len(population.user_keys)
     if users < MIN_USERS:
         raise UserError(
             f"Only {users} users have both a history and a held-out outcome; at least {MIN_USERS} "
             "are needed. `nxn describe` with the same flags shows what was dropped."
         )
-    share = open_from_the_start(users, single_outcomes)
-    if users <= SMALL_LOG:  # Too few to spare any for feedback between the rounds.
-        return Schedule(open=share, round_banks={}, reserve=users - share)
-    count = min(rounds, share // MIN_BANK)
-    banks = {
-        -(-(n + 1) * rounds // count): (n + 1) * share // count - n * share // count for n in range(count)
-    }
-    return Schedule(open=share, round_banks=banks, reserve=users - 2 * share)
-
-
-def schedule_for(population: Population, rounds: int) -> Schedule:
-    return plan_schedule(len(population.user_ids), rounds, population.outcome is not None)
+    opened = open_from_the_start(keys, population.earlier, population.outcome is not None)
+    if users <= SMALL_LOG or population.earlier:  # No new user can be spared for feedback between the rounds.
+        return Schedule(open=opened, round_banks={}, reserve=users - opened)
+    count = min(rounds, int(users * (RESERVE - OPEN)) // MIN_BANK)
+    ends = [opened, *(placed_before(keys, place) for place in np.linspace(OPEN, RESERVE, count + 1)[1:])]
+    banks = {-(-(n + 1) * rounds // count): ends[n + 1] - ends[n] for n in range(count)}
+    return Schedule(open=opened, round_banks=banks, reserve=users - ends[-1])
 
 
 def remaining_schedule(population: Population, rounds: int, earlier: list[Event]) -> Schedule:
@@ -48,11 +45,11 @@ def remaining_schedule(population: Population, rounds: int, earlier: list[Event]
 
 
 class Ledger:
-    """Users are ranked by a keyed hash, and open in that order."""
+    """Users are ranked by their places, and open in that order."""
 
-    def __init__(self, keys: Hashes, schedule: Schedule) -> None:
-        self.users, self.schedule, self.opened = len(keys), schedule, schedule.open
-        self._keys, self.ranked = keys, np.argsort(keys, kind="stable")
+    def __init__(self, population: Population, schedule: Schedule) -> None:
+        self._keys, self.ranked = population.user_keys, population.ranked
+        self.users, self.schedule, self.opened = len(self._keys), schedule, schedule.open
 
     def open(self, round: int, reserve: bool, bettors: tuple[str, ...], journal: Journal) -> range:
         """Log who may bet on the next bank, and only then open it."""

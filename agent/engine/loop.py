@@ -1,5 +1,6 @@
 """The discovery loop: mine, propose, screen, open a bank, bet, review. Then shortlist and conclude."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import cache, partial
 from itertools import islice
@@ -8,7 +9,8 @@ from agent.engine.conversation import Answer, Conversation, Shortfall
 from agent.engine.executor import Executor
 from agent.engine.findings.kinds import analyst_for
 from agent.engine.method import Method
-from agent.engine.screen import Screen
+from agent.engine.screen import Considered, Screen
+from agent.engine.siblings import compare
 from agent.engine.toolbox import Toolbox
 from agent.engine.vault import Vault
 from agent.log.events import Judged, Reviewed, Screened
@@ -32,15 +34,20 @@ class Loop:
         self, vault: Vault, task: Task, executor: Executor, conversation: Conversation, scores: Scores | None
     ) -> None:
         self._conversation, self._journal = conversation, conversation.journal
-        self._ledger, self._settings = vault.ledger, self._journal.run.started.settings
-        self._method = Method(vault, task, executor, self._settings)
+        started = self._journal.run.started
+        self._ledger, self._settings = vault.ledger, started.settings
+        self._method = Method(vault, task, executor, started)
         self._screen = Screen(vault, task, executor, self._method.study, self._settings.has_model)
-        self._analyst = analyst_for(vault, task, executor, scores)
+        self._analyst = analyst_for(vault, task, executor, scores, tuple(started.carried.values()))
         self._tools = Toolbox(vault, task, self._analyst, self._screen)
         self._novelty: dict[str, Novelty] = {}
 
     def run(self) -> None:
         rounds, proposing = self._settings.rounds, True
+        compare(self._journal)
+        if step := self._journal.run.started.step:
+            self._record(self._screen.carry(step.rules))
+            self._review(0)
         for round in range(1, rounds + 1):
             if self._settings.has_model:
                 self._mine(round)
@@ -52,9 +59,10 @@ class Loop:
             if round < rounds:
                 self._review(round)
         self._shortlist(rounds)
+        compare(self._journal)  # Another run may have got ahead of this one.
         self._open_bank(rounds, reserve=True)
         run = self._journal.run
-        self._journal.record(self._analyst.conclude(run.patterns, run.started))
+        self._journal.record(self._analyst.conclude(run.patterns, run.started, run.faded))
         if self._journal.upcoming is not None:
             raise self._journal.disagreement("the run had finished")
 
@@ -103,8 +111,11 @@ class Loop:
         return shortfalls
 
     def _consider(self, proposals: list[Proposal], round: int) -> list[Screened]:
+        return self._record(self._screen.consider(proposals, round))
+
+    def _record(self, considered: Iterator[Considered]) -> list[Screened]:
         events = []
-        for screened, trial in self._screen.consider(proposals, round):
+        for screened, trial in considered:
             events.append(self._journal.record(screened))
             if trial:
                 self._method.register(screened, trial)

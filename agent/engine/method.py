@@ -9,24 +9,25 @@ import numpy as np
 from agent.engine import work
 from agent.engine.executor import Executor
 from agent.engine.vault import Vault
-from agent.log.events import Judgement, Screened, Settings
+from agent.log.events import Judgement, Screened, Started
 from agent.log.patterns import Standing, finite_interval
 from agent.tasks.base import Task
 from certifier.reasons import Reason
-from certifier.study import Study
+from certifier.study import Study, part_of_step
 from certifier.verdict import Trial, Verdict
 from sandbox import InvalidHypothesis
 
-VERSION = 6
+VERSION = 7
 """Raise it with any change that moves a logged figure. A run is recomputed only under its own version."""
 SLICE = 4096
 MOSTLY_EMPTY = 0.5
 
 
 class Method:
-    def __init__(self, vault: Vault, task: Task, executor: Executor, settings: Settings) -> None:
+    def __init__(self, vault: Vault, task: Task, executor: Executor, started: Started) -> None:
         self._vault, self._task, self._executor = vault, task, executor
-        self.study = Study(settings.budget, settings.alpha, settings.min_lift)
+        settings, part = started.settings, part_of_step(started.step_number)
+        self.study = Study(settings.budget, settings.alpha, settings.min_lift, part=part)
         self._registered: list[tuple[Screened, Trial]] = []
 
     def register(self, screened: Screened, trial: Trial) -> None:
@@ -86,6 +87,10 @@ class Method:
             standing=standing_of(trial, trial.verdict, why),
             significance_log_wealth=tuple(trial.significance.wealth.log_unaimed.tolist()),
             mechanism_log_wealth=tuple(trial.mechanism.wealth.log_unaimed.tolist()),
+            clock_log_wealth=tuple(trial.clock.wealth.log_unaimed.tolist()) if trial.clock else (),
+            log_aimed=tuple(
+                t.wealth.log_aimed for t in (trial.significance, trial.mechanism, trial.clock) if t
+            ),
         )
 
 

@@ -1,24 +1,27 @@
 """What was asked for, checked before any work begins."""
 
+import re
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, TypeVar
 
 from pydantic import BaseModel, Field, ValidationError
 
 from agent.data.dataset import Dataset
+from agent.data.load import EventLog, load
 from agent.data.names import listed, named
 from agent.data.options import DataOptions, Sources
 from agent.data.records import Record
 from agent.errors import UserError
 from agent.log.events import USUAL_PER_ROUND, Settings, Started
+from agent.log.study import SourceNames, StudyStep
 from agent.proposers.choose import proposer_kind
 from agent.proposers.endpoint.context import MIN_CONTEXT
 from agent.proposers.listed import read_hypotheses
-from agent.tasks.next_items.population import load_dataset
+from agent.tasks.next_items.population import cut_holdouts
 from agent.tasks.rows.table import load_table
-from agent.tasks.rows.windows import load_window
+from agent.tasks.rows.windows import cut_window
 
 NEXT_ITEMS_ONLY = ("holdout", "target", "min_gap", "against", "enrich")
 EVENTS_ONLY = ("user_col", "item_col", "time_col", "event_header", "item_header", "user_header")
@@ -62,6 +65,9 @@ class RunOptions:
     hypotheses: list[tuple[str, str]]
     against: Any = None
     """The user's own scores, in any form that events can have."""
+    split: int = 0
+    step: StudyStep | None = None
+    """These two are as in `Started`."""
 
     @classmethod
     def of(
@@ -116,20 +122,78 @@ class RunOptions:
         given = vars(validated(Settings, chosen, settings)) | vars(validated(DataOptions, reading, data))
         if changed := [f"--{k.replace('_', '-')} {v}" for k, v in (*settings, *data) if given[k] != v]:
             raise UserError(f"This run has {changed[0]}, which cannot change. Leave it out, or start anew.")
-        return cls(logged_sources(started, **vars(named)), data, settings, resources, [], against)
+        return cls(
+            logged_sources(started, **vars(named)),
+            data,
+            settings,
+            resources,
+            [],
+            against,
+            started.split,
+            started.step,
+        )
+
+    @classmethod
+    def continued(
+        cls, started: Started, data: DataOptions, hypotheses: Any, given: dict[str, Any]
+    ) -> "RunOptions":
+        """For a study's next step, still without its data. What is not given is as in the last."""
+        settings = started.settings
+        check_same_question(started, data)
+        for name in ("alpha", "min_lift"):
+            if given.setdefault(name, fixed := getattr(settings, name)) != fixed:
+                raise UserError(f"This study has --{name.replace('_', '-')} {fixed}, which cannot change.")
+        if given.get("enrich") or "enrich_names" in given:
+            raise UserError(
+                "A study keeps the model-labelled columns that it began with. Leave out --enrich."
+            )
+        if data.outcome and "against" in given:
+            raise UserError("--against has no use with --outcome. Leave it out.")
+        kept = {"goal", "seed", "tool_calls"}
+        if hypotheses is None and settings.proposer != "files":
+            kept |= (
+                {"rounds"}
+                if {"proposer", "model"} & set(given)
+                else {"rounds", "proposer", "model", "per_round"}
+            )
+        return replace(cls.of(hypotheses=hypotheses, **settings.model_dump(include=kept) | given), data=data)
 
     def load(self) -> Dataset:
-        sources, seed = self.sources or shop_sources(self.settings.seed), self.settings.seed
+        sources, step = self.sources or shop_sources(self.settings.seed), self.step
         if sources.table is not None:
-            dataset = load_table(sources.table, self.data, seed)
+            dataset = load_table(sources.table, self.data, step.parts if step else ())
         else:
-            dataset = (load_window if self.data.outcome else load_dataset)(sources, self.data, seed)
+            after = step.after if step else None
+            dataset = cut_log(load(sources, self.data, self.split, after), self.data, after)
         names = [column.name for column in dataset.population.reading.columns] + [self.data.outcome or ""]
         if unknown := [name for name in self.data.numbers + self.data.categories if not named(name, names)]:
             raise UserError(
                 f"--numbers or --categories names {unknown[0]!r}, but the columns are {listed(names)}."
             )
         return dataset
+
+
+def cut_log(log: EventLog, data: DataOptions, after: int | None) -> Dataset:
+    return (cut_window if data.outcome else cut_holdouts)(log, data, after)
+
+
+def newer_options(started: Started, options: Mapping[str, Any], has_events: bool) -> DataOptions:
+    """How newer data is read: as the run's was, but for `options`. An empty one is cleared."""
+    given = {name: None if value == "" else value for name, value in options.items() if value is not None}
+    where, time = started.data_options.where, started.provenance.reading.keys.get("time", "time")
+    # A filter on time chose the run's period. Carried over, it would quietly drop the newer events.
+    if re.search(rf"(?i)\b(time|{re.escape(time)})\b", where or "") and has_events and "where" not in given:
+        raise UserError(
+            f"The run kept only events with {where}, which may not suit a newer log. "
+            'Give --where again, or --where "" to keep everything.'
+        )
+    return validated(DataOptions, given, started.data_options)
+
+
+def check_same_question(started: Started, data: DataOptions) -> None:
+    for name in ("outcome", "group_col", "target"):
+        if getattr(data, name) != (fixed := getattr(started.data_options, name)):
+            raise UserError(f"This study has --{name.replace('_', '-')} {fixed}, which cannot change.")
 
 
 def _check_task(sources: Sources | None, data: DataOptions, given: dict[str, bool]) -> None:
@@ -160,6 +224,10 @@ def named_sources(events: Any, items: Any, users: Any, table: Any) -> Sources | 
     if events is None and (items is not None or users is not None):
         raise UserError("Items and users describe a log: name its events as well (--events FILE).")
     return None if events is None else Sources(events, items, users)
+
+
+def source_names(sources: Sources | None) -> SourceNames:
+    return (sources.paths() or "frames") if sources else "shop"
 
 
 def shop_sources(seed: int) -> Sources:

@@ -18,12 +18,14 @@ from agent.engine.conversation import Conversation, is_barren
 from agent.engine.enrich import enrich, plan_enrichment
 from agent.engine.executor import Executor, Threads
 from agent.engine.findings.items import ItemAnalyst
-from agent.engine.ledger import plan_schedule, remaining_schedule, schedule_for
+from agent.engine.ledger import remaining_schedule, schedule_for
 from agent.engine.loop import Loop
-from agent.engine.options import Resources, RunOptions
+from agent.engine.newer import check_runs
+from agent.engine.options import Resources, RunOptions, source_names
+from agent.engine.screen import SCREENED_UNITS
 from agent.engine.vault import SUMMARISED_UNITS, Vault
 from agent.errors import UserError
-from agent.log.events import Against, Enriched, Provenance, Started, Weights, reserve_opened
+from agent.log.events import Against, Enriched, Provenance, Schedule, Started, Weights, reserve_opened
 from agent.log.folder import INTERPRETER, interpreter_of, locked, new_folder
 from agent.log.journal import LOG, Disagreement, Journal, Watch, holds_events
 from agent.log.state import Run
@@ -36,8 +38,11 @@ from sandbox import Interpreter, SandboxError
 VERSIONED = ("nxn-discover", "numpy", "scipy", "duckdb", "pyarrow", "wasmtime", "componentize-py", "openai")
 
 
-def start(folder: Path, options: RunOptions, proposer: Proposer, watch: Watch) -> Run:
-    dataset, settings, resources = options.load(), options.settings, options.resources
+def start(
+    folder: Path, options: RunOptions, proposer: Proposer, watch: Watch, dataset: Dataset | None = None
+) -> Run:
+    """`dataset` is what `options` would load, if that has been done."""
+    dataset, settings, resources = dataset or options.load(), options.settings, options.resources
     url = resources.base_url or os.environ.get("OPENAI_BASE_URL")
     vault = Vault(dataset, schedule_for(dataset.population, settings.rounds))
     if settings.enrich:
@@ -45,7 +50,7 @@ def start(folder: Path, options: RunOptions, proposer: Proposer, watch: Watch) -
     against, interpreter = _against(options, vault), Interpreter.local(progress)
     provenance = Provenance(
         time=datetime.now(UTC).isoformat(timespec="seconds"),
-        sources=(options.sources.paths() or "frames") if options.sources else "shop",
+        sources=source_names(options.sources),
         against=None if against is None else (Sources(options.against).paths() or {}).get("events"),
         base_url=public_url(url) if url and settings.proposer == "endpoint" else None,
         max_tokens=resources.max_tokens,
@@ -53,6 +58,7 @@ def start(folder: Path, options: RunOptions, proposer: Proposer, watch: Watch) -
         versions=_versions(),
         interpreter=interpreter.digest,
         reading=dataset.population.reading,
+        extent=dataset.extent,
     )
     with closing(_executor(resources, folder)) as executor, locked(folder):
         new_folder(folder)  # Another process may have taken it while the data was read.
@@ -80,11 +86,14 @@ def follow(logged: Run, options: RunOptions, proposer: Proposer | None, watch: W
             f"The data is not what {folder} was run on: its hash is {population.digest[:12]}, "
             f"not {started.data_digest[:12]}. Name the original with --events (--items, --users) or --table."
         )
+    if started.method != method.VERSION and options.sources and options.sources.table is not None:
+        raise UserError(f"{folder} placed its rows as this release does not. Start the run again.")
     earlier, provenance = logged.earlier, started.provenance
     stuck = proposer is not None and not reserve_opened(earlier + logged.events) and is_barren(logged.events)
     if stuck or (started.method, started.settings) != (method.VERSION, options.settings):
         earlier = earlier + logged.events
-        provenance = provenance.model_copy(update={"versions": _versions(), "reading": population.reading})
+        today = {"versions": _versions(), "reading": population.reading, "extent": dataset.extent}
+        provenance = provenance.model_copy(update=today)
     vault = Vault(dataset, remaining_schedule(population, started.settings.rounds, earlier))
     against = _against(options, vault)
     if against and started.against and against[1].digest != started.against.digest:
@@ -101,12 +110,12 @@ def follow(logged: Run, options: RunOptions, proposer: Proposer | None, watch: W
 def refitted(run: Run, dataset: Dataset, workers: int | None) -> tuple[Weights, bool]:
     """Today's weights for another method's findings, and whether this data has few repeats."""
     started, users = run.started, len(dataset.population.user_ids)
-    vault = Vault(dataset, plan_schedule(users, 1).model_copy(update={"open": users}))
+    vault = Vault(dataset, Schedule(open=users, round_banks={}, reserve=0))
     interpreter = interpreter_of(run.path, started.provenance.interpreter)
     vault.enrich(run.enrichment)
     task = vault.task(interpreter, started.data_options, started.settings)
     with closing(Threads(workers)) as threads:
-        return ItemAnalyst(vault, task, threads).weigh(run.findings, started), task.profile.few_repeats
+        return ItemAnalyst(vault, task, threads).weigh(run.findings_in_use, started), task.profile.few_repeats
 
 
 def resume_command(folder: Path) -> str:
@@ -143,11 +152,21 @@ def _run(
     against: tuple[Scores, Against] | None,
 ) -> Run:
     scores, coverage = against or (None, None)
+    vault.enrich(options.step.enrichment if options.step else None)
     task = vault.task(interpreter, options.data, options.settings)
+    rules = options.step.rules if options.step else ()
+    check_runs([rule.proposal for rule in rules if rule.found], task, vault.first_histories(SCREENED_UNITS))
     counts = {name: getattr(task.profile, name) for name in ("users", "items", "few_repeats")}
     counts |= {"day_turn": task.day_turn, "outcome": vault.population.outcome}
     counts["goal_names"] = task.grammar.goal_names if options.settings.goal else None
-    started = partial(Started, method=method.VERSION, settings=options.settings, data_options=options.data)
+    started = partial(
+        Started,
+        method=method.VERSION,
+        settings=options.settings,
+        data_options=options.data,
+        split=options.split,
+        step=options.step,
+    )
     digest, schedule = vault.population.digest, vault.ledger.schedule
     conversation.journal.record(
         started(data_digest=digest, schedule=schedule, against=coverage, provenance=provenance, **counts)

@@ -4,7 +4,6 @@ import copy
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
-from hashlib import sha256
 
 from agent.data.labels import item_labels
 from agent.data.privacy import MIN_SHARERS
@@ -17,6 +16,8 @@ from agent.hypotheses.reads import columns_read
 from agent.hypotheses.rivals import syntax_of
 from agent.log.events import Screened
 from agent.log.patterns import WAITING, Example, Names, Proposal, Standing
+from agent.log.state import digest_of
+from agent.log.study import Carried
 from agent.tasks.base import Task
 from certifier.reasons import Reason
 from certifier.study import Study
@@ -33,7 +34,7 @@ class Screen:
     def __init__(self, vault: Vault, task: Task, executor: Executor, study: Study, has_model: bool) -> None:
         self._vault, self._task, self._executor, self._study = vault, task, executor, study
         self._units = vault.first_opened(SCREENED_UNITS)
-        self._wider = vault.histories(0, WIDER_UNITS)
+        self._wider = vault.first_histories(WIDER_UNITS)
         self._checks, self.gated_checks = (StaticChecks(vault.population, gated) for gated in (False, True))
         self._has_model = has_model
         self._least = 1
@@ -48,6 +49,27 @@ class Screen:
         twin._checks, twin._names, twin._first_with = self.gated_checks, Names(), dict(self._first_with)
         twin._least = MIN_SHARERS
         return [screened for screened, _ in twin.consider(proposals, 0)]
+
+    def carry(self, rules: tuple[Carried, ...]) -> Iterator[Considered]:
+        """A study's earlier hypotheses. A certificate stands, and the others bet on from their wealth."""
+        for rule in rules:
+            if standing := rule.certificate:
+                proposal = rule.proposal
+                self._first_with.setdefault(syntax_of(proposal.code), self._names.unique(proposal.name))
+                self._study.earlier += 1
+                fixed = {
+                    "proposal": proposal,
+                    "code_digest": digest_of(proposal.code),
+                    "claim": standing.verdict,
+                }
+                seen = {"standing": standing, "shape": rule.shape, "hit_items": rule.hit_items}
+                yield Screened.model_validate(fixed | seen | {"round": 0, "novelty": WAITING}), None
+        waiting = [rule for rule in rules if not rule.certificate]
+        considered = self.consider([rule.proposal for rule in waiting], 0)
+        for rule, (screened, trial) in zip(waiting, considered, strict=True):
+            if trial and rule.capital:
+                trial.go_on(rule.capital.share, rule.capital.wealths)
+            yield screened, trial
 
     def consider(self, proposals: list[Proposal], round: int) -> Iterator[Considered]:
         """Each proposal's event, with its trial if it is to be registered."""
@@ -65,7 +87,7 @@ class Screen:
         results = dict(zip(fresh, self._executor.map(work.examine, calls), strict=True))
         for proposal in proposals:
             name, code = self._names.unique(proposal.name), proposal.code
-            named, digest = proposal.model_copy(update={"name": name}), sha256(code.encode()).hexdigest()
+            named, digest = proposal.model_copy(update={"name": name}), digest_of(code)
             event = partial(Screened, round=round, proposal=named, code_digest=digest)
             if isinstance(result := problems[code] or results.get(code), str | InvalidHypothesis):
                 standing = Standing(verdict="invalid", why=Reason("invalid", detail=str(result)))

@@ -4,6 +4,7 @@ from agent.data.dataset import Dataset
 from agent.data.enrichment import Enrichment, enriched
 from agent.data.load import EventLog
 from agent.data.options import DataOptions
+from agent.data.places import RESERVE, key_at
 from agent.engine.ledger import Ledger
 from agent.hypotheses.evaluator import Evaluator, OpenUnits, Units
 from agent.hypotheses.neighbours import folds_of
@@ -21,7 +22,7 @@ class Vault:
 
     def __init__(self, dataset: Dataset, schedule: Schedule) -> None:
         self.population = population = dataset.population
-        self.ledger, self._outcomes = Ledger(population.user_keys, schedule), dataset.outcomes
+        self.ledger, self._outcomes = Ledger(population, schedule), dataset.outcomes
         self._folds, self._log = folds_of(population), dataset.log
         self.enrichment: Enrichment | None = None
 
@@ -32,6 +33,10 @@ class Vault:
         users = self.ledger.ranked[start:stop]
         ranks = range(start, start + len(users))
         return Units(self.population.histories.take(users), self._folds[users], ranks=ranks)
+
+    def first_histories(self, most: int) -> Units:
+        """No user comes twice, so these may be counted to tell how many share a value."""
+        return self.histories(0, min(most, self.population.earlier or most))
 
     def opened_units(self, start: int, stop: int) -> OpenUnits:
         if stop > self.ledger.opened:
@@ -48,12 +53,17 @@ class Vault:
         return self._log
 
     def key_at(self, rank: int) -> int:
-        return int(self.population.user_keys[self.ledger.ranked[rank]])
+        """The key from which users are in the reserve, if it begins at this rank.
+
+        In a study that goes on every new outcome is, so the usual place stands in.
+        """
+        population = self.population
+        return key_at(RESERVE) if population.earlier else int(population.user_keys[self.ledger.ranked[rank]])
 
     def task(self, interpreter: Interpreter, options: DataOptions, settings: Settings) -> Task:
         """The task, fitted to the histories and to the users who are open from the start."""
-        sample, opened = self.histories(0, SUMMARISED_UNITS).histories, self.first_opened(SUMMARISED_UNITS)
+        sample, opened = self.first_histories(SUMMARISED_UNITS).histories, self.first_opened(SUMMARISED_UNITS)
         evaluator = Evaluator(self.population, interpreter)
         if self.population.outcome:
-            return Rows(evaluator, sample, self.population, settings.seed, settings.goal)
-        return NextItems(evaluator, sample, opened, self.population, options, settings.seed, settings.goal)
+            return Rows(evaluator, sample, self.population, settings.goal)
+        return NextItems(evaluator, sample, opened, self.population, options, settings.goal)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from agent.data.arrays import Column, distinct, owners, spans
+from agent.data.arrays import Column, distinct, spans
 from agent.data.dataset import Population
 from agent.hypotheses.likeness import Likeness, words_of
 from agent.hypotheses.neighbours import Neighbours
@@ -68,7 +68,8 @@ class Catalogue:
         histories = population.histories
         self.size = len(population.item_ids)
         self.columns: dict[str, Column] = population.item_columns
-        user, item = np.divmod(distinct(owners(histories.offsets) * self.size + histories.item), self.size)
+        person = np.repeat(population.people, np.diff(histories.offsets))
+        user, item = np.divmod(distinct(person * self.size + histories.item), self.size)
         self.choosers: Ints = np.bincount(item, minlength=self.size)
         """How many users have each item in their history."""
         usual, sales = len(histories.item) / len(item), np.bincount(histories.item, minlength=self.size)

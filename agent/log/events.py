@@ -5,15 +5,18 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from agent.data.enrichment import Enrichment
+from agent.data.extent import Extent
 from agent.data.options import DataOptions
 from agent.data.outcome import Outcome
 from agent.data.reading import Reading
 from agent.data.records import Record
 from agent.log.dialogue import Reply, Request
 from agent.log.patterns import Novelty, Proposal, Shape, Standing
+from agent.log.study import Capital, Carried, SourceNames, StudyStep
 
 FORMAT = 2
 USUAL_PER_ROUND = 4
+Result = Literal["tried", "certified", "finding"]
 Topic = Literal["popularity", "trend", "buying again", "co-occurrence", "recency", "frequency", "value"]
 
 
@@ -61,7 +64,7 @@ class Provenance(Record):
     """Where and with what a run began. Replay does not compare it."""
 
     time: str
-    sources: dict[str, list[str]] | Literal["shop", "frames"]
+    sources: SourceNames
     against: list[str] | None = None
     """The files of `--against`."""
     base_url: str | None
@@ -72,6 +75,7 @@ class Provenance(Record):
     interpreter: str
     """The SHA-256 of the sandbox's interpreter."""
     reading: Reading
+    extent: Extent | None = None
 
 
 class Against(Record):
@@ -113,7 +117,32 @@ class Started(Record):
     """None if the run is about the items that users choose next."""
     schedule: Schedule
     against: Against | None = None
+    split: int = 0
+    """As `agent.data.places.keys_of` takes it."""
+    step: StudyStep | None = None
+    """If it goes on from an earlier run."""
     provenance: Provenance
+
+    @property
+    def step_number(self) -> int:
+        return self.step.number if self.step else 1
+
+    @property
+    def carried(self) -> dict[str, Carried]:
+        return {rule.proposal.name: rule for rule in self.step.rules} if self.step else {}
+
+
+class Compared(Record):
+    """The runs beside this one that opened some of its sealed users first. Replay takes it as given."""
+
+    event: Literal["compared"] = "compared"
+    runs: int
+    first: str
+    """The first one's folder."""
+    reserve_opened: bool
+    """False if all of them stopped before the users on whom findings are tested."""
+    results: dict[str, Result]
+    """The first one's, by the digest of the code."""
 
 
 class Enriching(Record):
@@ -205,6 +234,15 @@ class Judgement(Record):
     significance_log_wealth: tuple[float, ...]
     """The unaimed capital: one for each stake."""
     mechanism_log_wealth: tuple[float, ...]
+    clock_log_wealth: tuple[float, ...] = ()
+    log_aimed: tuple[float, ...] = ()
+    """The aimed capital of each of those tests."""
+
+    @property
+    def capital(self) -> Capital:
+        unaimed = self.significance_log_wealth, self.mechanism_log_wealth, self.clock_log_wealth
+        logs = tuple((aimed, *rest) for aimed, rest in zip(self.log_aimed, unaimed, strict=False))
+        return Capital(share=self.standing.alpha_share or 0, log_wealths=logs)
 
 
 class Judged(Record):
@@ -325,10 +363,13 @@ class Finished(Record):
     worth: Worth | None
     """None if too few users came back across any date, or if the run has an outcome."""
     fit: Fit | None = None
+    capital: dict[str, Capital] = Field(default_factory=dict)
+    """Of the shortlisted hypotheses that are no findings, for the study's next step."""
 
 
 Event = Annotated[
     Started
+    | Compared
     | Enriching
     | Enriched
     | Mined

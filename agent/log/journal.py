@@ -17,6 +17,7 @@ from pydantic import ValidationError
 
 from agent.errors import UserError
 from agent.log.events import FORMAT, Event, Line, Started
+from agent.log.looks import read_watched
 from agent.log.state import Run
 from agent.log.upgrade import upgrade
 from sandbox.files import write_atomically
@@ -76,6 +77,14 @@ def _parsed(text: bytes, format: int, place: str) -> tuple[Line, int]:
         raise Disagreement(f"{place} is damaged: {fault:.200}.") from None
 
 
+def first_event(log: Path) -> Started:
+    with log.open("rb") as file:
+        event = _parsed(file.readline(), FORMAT, f"Line 1 of {log}")[0].data
+    if not isinstance(event, Started):
+        raise Disagreement(f"{log} does not begin with a start.")
+    return event
+
+
 def holds_events(log: Path) -> bool:
     """False if there is no file, or only the torn first line of a process that died as it began."""
     if not log.exists():
@@ -99,7 +108,9 @@ def load_run(path: str | Path) -> Run:
     """
     folder = Path(path).expanduser()
     folder = folder.parent if folder.name == LOG else folder
-    return _run_of(folder, read_log(folder)[0])
+    run = _run_of(folder, read_log(folder)[0])
+    run.watched = read_watched(folder)
+    return run
 
 
 def _run_of(folder: Path, logged: list[tuple[Event, str]]) -> Run:
@@ -123,6 +134,11 @@ class Journal:
     def upcoming(self) -> Event | None:
         """The next logged event that the loop has not yet reached."""
         return self._pending[0][0] if self._pending else None
+
+    @property
+    def is_live(self) -> bool:
+        """Whether the next event will be a new one."""
+        return self._writing and not self._pending
 
     def recall(self, kind: type[E], produce: Callable[[], E], fits: Callable[[E], bool]) -> E:
         """Take an event from outside, such as a reply, from the log if it is there."""

@@ -220,6 +220,8 @@ class Pattern(Novelty, Shape, Standing, Proposal):
     proposed_by: Literal["model", "search", "user"] = "user"
     within_visit: bool = False
     """Whether too few users came back, so that it may say nothing of the next visit."""
+    fresh: bool = True
+    """False if an earlier run opened these users before this code was fixed, or made less of it."""
 
     @property
     def certified(self) -> bool:

@@ -12,6 +12,8 @@ def upgrade(event: dict[str, Any], format: int) -> None:
     """Change the event in place. Format 1 logged sentences where format 2 has codes and typed choices."""
     if "mixture" in event.get("weights", ()):  # Another baseline's, which is fitted again.
         event["weights"] = {"findings": event["weights"]["findings"]}
+    if event["event"] == "started":  # The seed used to move the users.
+        event.setdefault("split", event["settings"]["seed"])
     if format != 1:
         return
     if event["event"] == "started":

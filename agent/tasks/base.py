@@ -63,7 +63,6 @@ class Task(Protocol):
     evaluator: Evaluator
     profile: Profile
     grammar: Grammar
-    seed: int
     day_turn: int
     """The time of day at which the log's days turn."""
 

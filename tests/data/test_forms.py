@@ -125,7 +125,7 @@ CONTAINERS = {
 def test_containers(tmp_path, clean, form):
     tables = {"events": EVENTS, "items": ITEMS, "users": USERS}
     sources = Sources(**{role: CONTAINERS[form](rows, tmp_path / role) for role, rows in tables.items()})
-    dataset = load_dataset(sources, DataOptions(), 0)
+    dataset = load_dataset(sources, DataOptions())
     assert contents(dataset) == contents(clean)
     assert dataset.population.digest == clean.population.digest
 

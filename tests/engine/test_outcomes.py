@@ -173,7 +173,7 @@ def test_sealed_outcomes_change_nothing_before_they_open(tmp_path):
         return events[1:last], events[last], [request.body for request in requests]
 
     table = debts(2000)
-    units = load_table(table, DataOptions(outcome="late"), 0).population
+    units = load_table(table, DataOptions(outcome="late")).population
     incomes, owed = (units.histories.user_columns[name] for name in ("income", "debt"))
     opened = {
         (incomes.values[incomes.codes[n]], owed.values[owed.codes[n]])

@@ -7,7 +7,7 @@ import pytest
 
 import agent
 from agent.data.options import DataOptions, Sources
-from agent.engine.ledger import plan_schedule
+from agent.data.places import open_from_the_start
 from agent.proposers.calls import TOOLS
 from agent.tasks.next_items.population import load_dataset
 from tests.support.endpoint import ScriptedEndpoint
@@ -48,7 +48,7 @@ def test_shuffling_sealed_outcomes_changes_nothing_before_they_open(
         assert {name for name, _ in QUESTIONS} == set(TOOLS) and "how_warm" in str(sent[-1])
         results = next(event["results"] for event in events if event["event"] == "answered")
         assert not [result for result in results if result.startswith(("Error", "Invalid"))]
-    ranked = np.argsort(load_dataset(Sources(**data), DataOptions(), 0).population.user_keys).tolist()
+    ranked = np.argsort(load_dataset(Sources(**data), DataOptions()).population.user_keys).tolist()
     positions = [n for n, event in enumerate(events) if event["event"] == "opening"]
     for opening in openings:
         opened = events[0]["schedule"]["open"] + sum(events[n]["users"] for n in positions[:opening])
@@ -67,9 +67,9 @@ def test_items_that_only_sealed_outcomes_name_leave_no_trace_in_a_prompt(nxn, tm
 
     header, *events = drinks(600)["events"]
     rows = [[*header, "kind"], *([*row, KINDS[int(row[1][1:]) % 6]] for row in events)]
-    keys = load_dataset(Sources(save(tmp_path / "real.csv", rows)), DataOptions(), 0).population.user_keys
+    keys = load_dataset(Sources(save(tmp_path / "real.csv", rows)), DataOptions()).population.user_keys
     other = [list(row) for row in rows]
-    for user in np.argsort(keys)[plan_schedule(600, 20).open :]:
+    for user in np.argsort(keys)[open_from_the_start(keys) :]:
         other[(user + 1) * (HISTORY + OUTCOME)][1] = f"a{user}"
     real = prompt("real.csv", rows)
     assert "60 items" in real and "same_kind" in real

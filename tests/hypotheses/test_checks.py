@@ -4,7 +4,7 @@ import pytest
 
 import agent
 from agent.data.options import DataOptions
-from agent.engine.ledger import plan_schedule
+from agent.engine.ledger import schedule_for
 from agent.engine.options import RunOptions
 from agent.engine.vault import Vault
 from agent.hypotheses.rivals import rivals_of
@@ -65,7 +65,8 @@ def test_a_column_s_name_changes_no_result(tmp_path, name):
         tables = drinks(200)
         tables["items"][0][1] = column
         options = RunOptions.of(**saved(tmp_path / column, tables), proposer="search")
-        task = Vault(options.load(), plan_schedule(200, 1)).task(
+        dataset = options.load()
+        task = Vault(dataset, schedule_for(dataset.population, 1)).task(
             Interpreter.local(), DataOptions(), options.settings
         )
         families = [term.family for term in task.grammar.terms]

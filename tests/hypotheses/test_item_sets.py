@@ -29,7 +29,7 @@ class Log:
         items = pd.DataFrame([{"item_id": f"i{i:03}", **row} for i, row in enumerate(rows)])
         sources = Sources(pd.DataFrame(events, columns=["user_id", "item_id", "timestamp"]), items)
         self.histories, self.rows = histories, rows
-        self.population = load_whole(sources, DataOptions(), 0)
+        self.population = load_whole(sources, DataOptions())
         self.catalogue = Catalogue(self.population)
         self.sandbox = Sandbox(Interpreter.local(), self.population.item_ids, self.population.item_columns)
 

@@ -57,7 +57,7 @@ def read(folder, events=EVENTS, items=None, users=None, seed=0, loader=load_data
         role: save(folder / f"{role}.csv", table) if isinstance(table, list | str | bytes) else table
         for role, table in {"events": events, "items": items, "users": users}.items()
     }
-    return loader(Sources(**sources), DataOptions(**options), seed)
+    return loader(Sources(**sources), DataOptions(**options))
 
 
 def cells(columns):

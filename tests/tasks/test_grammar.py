@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from agent.data.options import DataOptions
-from agent.engine.ledger import plan_schedule, schedule_for
+from agent.engine.ledger import schedule_for
 from agent.engine.options import RunOptions
 from agent.engine.vault import Vault
 from agent.hypotheses.grammar import Rule
@@ -45,7 +45,7 @@ def fitted():
         }
     )
     dataset = RunOptions.of(events, items, users).load()
-    vault = Vault(dataset, plan_schedule(len(dataset.population.user_ids), 1))
+    vault = Vault(dataset, schedule_for(dataset.population, 1))
     return vault.histories(0, 200), vault.task(
         Interpreter.local(), DataOptions(), Settings(proposer="search", per_round=4)
     )

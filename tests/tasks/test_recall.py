@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from agent.engine.ledger import plan_schedule
+from agent.engine.ledger import schedule_for
 from agent.engine.vault import Vault
 from agent.hypotheses.catalogue import Catalogue
 from agent.hypotheses.restrictions import Restrictions
@@ -19,7 +19,8 @@ def sets_of(ragged):
 @pytest.mark.parametrize("few_repeats", [False, True])
 @pytest.mark.parametrize("seed", range(3))
 def test_recall_within_pools(seed, few_repeats):
-    vault = Vault(used_up(np.random.default_rng(seed), 300, repeats=0.3), plan_schedule(300, 1))
+    dataset = used_up(np.random.default_rng(seed), 300, repeats=0.3)
+    vault = Vault(dataset, schedule_for(dataset.population, 1))
     catalogue = Catalogue(vault.population)
     units = vault.opened_units(0, 60)
     lent = vault.histories(100, 160).histories  # Other users' histories make varied sets.

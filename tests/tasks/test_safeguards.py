@@ -22,7 +22,7 @@ def made(maker, **options):
 
 
 def population(tables, **options):
-    return load_dataset(Sources(*tables), DataOptions(**options), 0).population
+    return load_dataset(Sources(*tables), DataOptions(**options)).population
 
 
 @pytest.fixture
@@ -179,5 +179,5 @@ def test_a_narrow_rule_is_certified_in_a_log_with_seasons(certify):
 @pytest.mark.parametrize("seed", [16, 38])
 def test_a_segment_whose_whole_holdout_follows_a_rule_is_no_leak(seed):
     """Its label fits the log's last category, but no better than it fits the event before."""
-    population = load_dataset(Sources(*planted_shop(seed)), DataOptions(), seed).population
+    population = load_dataset(Sources(*planted_shop(seed)), DataOptions()).population
     assert "campaign" in population.histories.user_columns

@@ -13,7 +13,7 @@ TABLE = customers(600)
 
 
 def loaded(table, outcome="churn", **options):
-    return load_table(table, DataOptions(outcome=outcome, **options), 0).population
+    return load_table(table, DataOptions(outcome=outcome, **options)).population
 
 
 def cells(population):

@@ -4,9 +4,8 @@ import pandas as pd
 import pytest
 
 import agent
-from agent.data.options import DataOptions, Sources
+from agent.engine.options import RunOptions
 from agent.errors import UserError
-from agent.tasks.rows.windows import load_window
 from tests.support.tables import orders, search
 
 EVENTS = orders()
@@ -15,7 +14,7 @@ BEFORE, AFTER = EVENTS[EVENTS.timestamp <= CUT], EVENTS[EVENTS.timestamp > CUT]
 
 
 def loaded(outcome, events=EVENTS):
-    return load_window(Sources(events), DataOptions(outcome=outcome), 0)
+    return RunOptions.of(events, outcome=outcome, proposer="search").load()
 
 
 def column(population, name):

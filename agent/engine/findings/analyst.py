@@ -4,11 +4,13 @@ from abc import ABC, abstractmethod
 from functools import cached_property, partial
 from typing import Protocol
 
+import numpy as np
+
 from agent.engine.findings.choice import Assessment, ChoiceModel, fitted
 from agent.engine.findings.conclusion import Conclusion
 from agent.engine.findings.novelty import explained, novelty_of
 from agent.engine.findings.panel import Panel
-from agent.engine.findings.references import Sample
+from agent.engine.findings.references import Reference, Retest, Sample
 from agent.engine.findings.residuals import Residuals
 from agent.engine.findings.selection import Selection
 from agent.engine.findings.shortlist import Shortlist, is_hopeful
@@ -21,7 +23,9 @@ from agent.hypotheses.reads import reads_cooccurrence
 from agent.hypotheses.rivals import syntax_of
 from agent.log.events import Finished, Settings, Shortlisted, Started
 from agent.log.patterns import UNPROVEN, WAITING, Novelty, Pattern, Proposal
+from agent.log.study import Carried
 from agent.proposers.tools import Lead
+from certifier.watch import fading_level
 
 GROWTH = 1.3
 """The panel takes in newly opened users once they would make it this much larger."""
@@ -34,10 +38,14 @@ class Miner(Protocol):
 class Analyst(ABC):
     """What every task shares. `capacity` is the most users that the panel, or the reserve's sample, takes."""
 
-    def __init__(self, vault: Vault, panel: Panel, capacity: int) -> None:
+    def __init__(self, vault: Vault, panel: Panel, capacity: int, carried: tuple[Carried, ...]) -> None:
+        self._carried = carried
+        self._kept = {rule.proposal.code: rule.proposal.name for rule in carried if rule.found}
+        """By code, the names of a study's earlier findings."""
+        panel.kept = tuple(self._kept)
         self._vault, self._task, self._executor = vault, panel.task, panel.executor
         self.panel, self._capacity = panel, capacity
-        panel.add(vault.first_opened(capacity), panel.task.seed)
+        panel.add(vault.first_opened(capacity))
         self._plain = fitted(self.panel, [], {}, passes=4)
         self._model = self._plain.copy()
         self._novelty: dict[str, Novelty] = {}
@@ -107,6 +115,7 @@ class Analyst(ABC):
     def review(self, patterns: list[Pattern], min_lift: float) -> dict[str, Novelty]:
         """A provisional view, on opened users, of each hypothesis that is certified or may yet be."""
         hopeful = {p.code: p for p in patterns if is_hopeful(p, min_lift) and not reads_cooccurrence(p.code)}
+        hopeful = {code: pattern for code, pattern in hopeful.items() if code not in self._kept}
         for code in [c for c in self._model.covers if c not in hopeful and c not in self.panel.classes]:
             self._model.remove(code)
         grown, self._residuals = self._grow(self._vault.ledger.opened, GROWTH), None
@@ -127,7 +136,7 @@ class Analyst(ABC):
         dropped = {hopeful[code].name for code in before if code not in names}
         for code, pattern in hopeful.items():
             if code in due or pattern.name in dropped or pattern.restates in dropped:
-                self._novelty[pattern.name] = self._provisional(pattern, selection, names)
+                self._novelty[pattern.name] = self._provisional(pattern, selection, names | self._kept)
         return {pattern.name: self._novelty[pattern.name] for pattern in hopeful.values()}
 
     def derive(self, patterns: list[Pattern], settings: Settings) -> list[Proposal]:
@@ -145,15 +154,33 @@ class Analyst(ABC):
     def shortlist(self, patterns: list[Pattern]) -> Shortlisted:
         return self._shortlist.close(patterns)
 
-    def conclude(self, patterns: list[Pattern], started: Started) -> Finished:
+    def conclude(self, patterns: list[Pattern], started: Started, faded: set[str]) -> Finished:
         """Once the reserve is open."""
-        conclusion = self._conclusion(patterns, started.settings)
-        findings = [pattern for pattern in patterns if pattern.name in conclusion.findings]
-        return self._finished(conclusion, findings, started)
+        conclusion = self._conclusion(patterns, started)
+        findings = [p for p in patterns if p.name in conclusion.findings and p.name not in faded]
+        finished = self._finished(conclusion, findings, started)
+        return finished.model_copy(update={"capital": conclusion.capital})
 
-    def _conclusion(self, patterns: list[Pattern], settings: Settings) -> Conclusion:
+    def retest(self, findings: list[Pattern], min_lift: float) -> dict[str, Retest]:
+        """Each finding against the baseline and the others, fitted on opened units, on all the rest."""
+        ledger, codes = self._vault.ledger, [finding.code for finding in findings]
+        self._opened, first = self._vault.opened_units(0, len(self.panel)), ledger.schedule.open
+        opened = self._sample(self._opened, codes)
+        selection = Selection(opened.panel, fitted(opened.panel, codes, self._plain.log_weights, 3))
+        new = self._sample(self._vault.opened_units(first, min(ledger.users, first + self._capacity)), codes)
+        retests = {}
+        for finding in findings:
+            rest = Reference("baseline", selection.without(finding.code).log_weights)
+            level = fading_level((finding.added_lift_interval or (1,))[0], min_lift)
+            reference = opened.tuned(finding.code, rest, np.empty(0), min_lift)
+            retests[finding.name] = new.retest(finding.code, reference, min_lift, level)
+        return retests
+
+    def _conclusion(self, patterns: list[Pattern], started: Started, share: float = 1) -> Conclusion:
+        """With this share of the findings' α."""
         sample = self._sample(self._vault.opened_units(*self._reserve), self._shortlist.favoured)
-        return Conclusion(self._shortlist, sample, patterns, settings)
+        settings = started.settings.model_copy(update={"alpha": started.settings.alpha * share})
+        return Conclusion(self._shortlist, sample, patterns, settings, started.step_number, self._carried)
 
     def _provisional(self, pattern: Pattern, selection: Selection, names: dict[str, str]) -> Novelty:
         code, chosen = pattern.code, pattern.code in names
@@ -168,7 +195,7 @@ class Analyst(ABC):
         if users <= size or users < min(factor * size, self._capacity):
             return False
         codes = [code for code in self._model.covers if code not in self.panel.classes]
-        self.panel.add(self._vault.opened_units(size, users), self._task.seed)
+        self.panel.add(self._vault.opened_units(size, users))
         self._plain = fitted(self.panel, [], self._plain.log_weights, passes=2)
         self._model = fitted(self.panel, codes, self._model.log_weights, passes=1)
         return True

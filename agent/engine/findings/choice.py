@@ -114,6 +114,10 @@ class ChoiceModel:
         expected = mass * (observed / field).sum(axis=1)
         return Assessment(log_odds, round(gain, 6), z, Lift.of(np.maximum(expected + surplus, 0), expected))
 
+    def lift(self, cover: Mask) -> Lift:
+        """What a set adds, even if that is under 1."""
+        return self.assess(cover).lift
+
     def masses(self) -> Floats:
         """For the chosen items their observed mass, and for the draws the mass that the model expects.
 
@@ -176,6 +180,12 @@ class ExactModel(ChoiceModel):
             if min(z, log_odds) > 0
             else alone
         )
+
+    def lift(self, cover: Mask) -> Lift:
+        weights, gain = self._fit([*self.covers.values(), cover], [*self.log_weights.values(), 0.0])
+        if gain < 1e-4 or not (log_odds := float(weights[-1])):
+            return super().assess(cover).lift
+        return Lift.of_fit(log_odds, abs(log_odds) / math.sqrt(2 * gain))
 
     def projection(self, cover: Mask) -> dict[str, float]:
         """The weighted sum of the model's terms that is nearest to a set, where outcomes are in doubt."""

@@ -15,10 +15,12 @@ from agent.hypotheses.neighbours import FOLDS
 from agent.hypotheses.reads import reads_cooccurrence
 from agent.log.events import Settings
 from agent.log.patterns import BASELINE, RANKER, UNPROVEN, Novelty, Pattern
+from agent.log.study import Capital, Carried
 from certifier import Finding, Surplus, certify_findings
 from certifier.lift import Lift
 from certifier.pools import Mask
 from certifier.reasons import Reason
+from certifier.study import part_of_step
 
 EXPECTED_ELSEWHERE = 10
 """That nobody else chose some items is remarked on only if this many would have, at the scope's rate."""
@@ -26,8 +28,17 @@ EXPECTED_ELSEWHERE = 10
 
 class Conclusion:
     def __init__(
-        self, shortlist: Shortlist, sample: Sample, patterns: list[Pattern], settings: Settings
+        self,
+        shortlist: Shortlist,
+        sample: Sample,
+        patterns: list[Pattern],
+        settings: Settings,
+        step: int,
+        carried: tuple[Carried, ...],
     ) -> None:
+        self._part = part_of_step(step)
+        self._kept = {rule.proposal.name: rule.found.novelty for rule in carried if rule.found}
+        self._carried = {r.proposal.name: (r.added.share, r.added.wealths[0]) for r in carried if r.added}
         self._shortlist, self.sample, self._settings = shortlist, sample, settings
         self._patterns = {pattern.name: pattern for pattern in patterns}
         entries = shortlist.named
@@ -35,14 +46,21 @@ class Conclusion:
         sample.panel.covers([key for key in weighed if key not in sample.panel.classes])  # All in one go.
         self._tests = {name: [self._surplus(e.code, r) for r in e.references] for name, e in entries.items()}
         self._verdicts = self._certify(np.ones(len(sample.units), bool))
-        self.findings = [name for name, verdict in self._verdicts.items() if verdict.certified]
+        self.findings = [
+            *self._kept,
+            *(name for name, verdict in self._verdicts.items() if verdict.certified),
+        ]
+        self.capital = {name: Capital.of(*v.capital) for name, v in self._verdicts.items() if not v.certified}
 
     def found_without(self) -> dict[str, Mask]:
         """For each finding and each fold of the users: whether the other folds alone certify it."""
         verdicts = [
             self._certify(self.sample.units.folds != fold) for fold in range(FOLDS if self.findings else 0)
         ]
-        return {name: np.array([verdict[name].certified for verdict in verdicts]) for name in self.findings}
+        return {
+            name: np.array([name in self._kept or verdict[name].certified for verdict in verdicts])
+            for name in self.findings
+        }
 
     def novelty(self, opened: OpenUnits) -> dict[str, Novelty]:
         """Of each certificate, and of each of the user's own hypotheses that could be run."""
@@ -52,6 +70,8 @@ class Conclusion:
         start = next((entry.references[0].log_weights for entry in self._shortlist.named.values()), {})
         plain = fitted(panel, [], start, 2)
         found = Selection(panel, fitted(panel, list(names), start, 3) if names else plain)
+        if panel.kept:
+            plain = Selection(panel, plain).without(*panel.kept)
         factors = self.sample.ranker_factors(self.sample.fit_ranker())
         ranked = Selection(panel, fitted(panel, list(names), found.model.log_weights, 3, factors))
         own = self._settings.proposer == "files"
@@ -59,8 +79,10 @@ class Conclusion:
         others = [p for p in others if p.certified or (own and p.verdict not in ("invalid", "duplicate"))]
         panel.covers([pattern.code for pattern in others])
 
-        novelty = {}
+        novelty = dict(self._kept)
         for code, name in names.items():
+            if name in self._kept:
+                continue
             added, over_ranker = (model.assess(code, model.without(code)).lift for model in (found, ranked))
             novelty[name] = self._finding(name, added, over_ranker, opened)
         for pattern in others:
@@ -84,7 +106,16 @@ class Conclusion:
             if not self._patterns[name].certified or (first.lift.estimate or 0) < least
         }
         shares, stand_ins = shortlist.shares, shortlist.stand_ins
-        return certify_findings(tests, settings.alpha, shares=shares, stand_ins=stand_ins, barred=barred)
+        return certify_findings(
+            tests,
+            settings.alpha,
+            shares=shares,
+            stand_ins=stand_ins,
+            barred=barred,
+            part=self._part,
+            carried=self._carried,
+            earlier=len(self._kept),
+        )
 
     def _finding(self, name: str, added: Lift, over_ranker: Lift, opened: OpenUnits) -> Novelty:
         if not self.sample.has_ranker:

@@ -13,6 +13,7 @@ from agent.engine.vault import Vault
 from agent.hypotheses.evaluator import OpenUnits
 from agent.log.events import Finished, Started, Weights, Worth
 from agent.log.patterns import Pattern
+from agent.log.study import Carried
 from agent.tasks.base import Task
 from agent.tasks.next_items.against import Scores
 from agent.tasks.next_items.backtest import Backtest, plan_dates, take_snapshot
@@ -30,14 +31,21 @@ PRIOR_HITS = 10
 
 
 class ItemAnalyst(Analyst):
-    def __init__(self, vault: Vault, task: Task, executor: Executor, scores: Scores | None = None) -> None:
+    def __init__(
+        self,
+        vault: Vault,
+        task: Task,
+        executor: Executor,
+        scores: Scores | None = None,
+        carried: tuple[Carried, ...] = (),
+    ) -> None:
         first, baseline = vault.first_opened(MAX_PANEL), task.reference(vault.population.histories)
         assert isinstance(baseline, Baseline)
         chosen = min(int(np.quantile(first.outcomes.sizes, 0.9, method="higher")), MAX_CHOSEN)
-        baseline.fit(first, some_choices(first, chosen, np.random.PCG64(task.seed)))
+        baseline.fit(first, some_choices(first, chosen, np.random.PCG64(0)))
         self._baseline, self._scores = baseline, scores
         super().__init__(
-            vault, Panel(task, baseline, executor, chosen), min(MAX_PANEL, MAX_CHOICES // chosen)
+            vault, Panel(task, baseline, executor, chosen), min(MAX_PANEL, MAX_CHOICES // chosen), carried
         )
 
     def weigh(self, findings: list[Pattern], started: Started) -> Weights:

@@ -33,8 +33,17 @@ class Panel:
     """In every matrix here, a row is a user; the first `chosen` columns are outcomes, the rest draws."""
 
     def __init__(
-        self, task: Task, baseline: ReferenceModel, executor: Executor, chosen: int, favouring: bool = False
+        self,
+        task: Task,
+        baseline: ReferenceModel,
+        executor: Executor,
+        chosen: int,
+        favouring: bool = False,
+        stream: int = 0,
     ) -> None:
+        self._stream = stream
+        self.kept: tuple[str, ...] = ()
+        """The code of a study's earlier findings, which count among the baseline's classes."""
         self.task, self.baseline, self.executor = task, baseline, executor
         self._blocks: list[Block] = []
         self._covers: dict[str, Mask] = {}
@@ -61,9 +70,9 @@ class Panel:
         shares: Floats = self.choices / np.maximum(self.choices.sum(axis=1, keepdims=True), 1)
         return shares
 
-    def add(self, units: OpenUnits, seed: int, favoured: Ints | None = None) -> Prediction:
+    def add(self, units: OpenUnits, favoured: Ints | None = None) -> Prediction:
         """`favoured` is a row of items for each user, padded with -1, that would be drawn too seldom."""
-        bits = np.random.PCG64([seed, len(self)])
+        bits = np.random.PCG64([self._stream, len(self)])
         chosen, drawn = some_choices(units, self.chosen, bits), self.baseline.draw(units, self._draws, bits)
         if favoured is not None:
             favoured, count = -np.sort(-favoured, axis=1), np.count_nonzero(favoured >= 0, axis=1)[:, None]
@@ -86,6 +95,7 @@ class Panel:
         self.parts.append(units)
         self._blocks.append(Block(Units(units.histories, units.folds, ranks=units.ranks), items))
         self._covers = {}
+        self.classes |= dict(zip(self.kept, self.covers(list(self.kept)), strict=True))
         return prediction
 
     def covers(self, codes: list[str]) -> list[Mask]:

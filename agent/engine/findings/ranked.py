@@ -45,7 +45,7 @@ class RankedSample(Sample):
         used_up = Restrictions.own_items(catalogue, units.histories) if baseline.few_repeats else None
         lists = [s.some_popular(FAVOURED_ITEMS, used_up) for code in codes if (s := self.sets(code))]
         favoured = np.hstack([ranker.nearest(FAVOURED_ITEMS), *lists])
-        prediction = self.panel.add(units, self._task.seed + 1, favoured)
+        prediction = self.panel.add(units, favoured)
         # The last two let the ranker lean less on the baseline.
         signals = [*ranker.signals(self.panel.items).values(), prediction.seen]
         signals.append(np.log(baseline.chances(prediction)).clip(-20) + np.log(catalogue.listed.sum()))

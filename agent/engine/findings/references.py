@@ -1,7 +1,7 @@
 """What a finding must beat, worked out on one group of users: opened ones to fit it, sealed ones to test."""
 
 from dataclasses import dataclass, field, replace
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -10,7 +10,9 @@ from agent.engine.findings.panel import Panel, sets_of
 from agent.hypotheses.evaluator import OpenUnits
 from agent.hypotheses.restrictions import Restrictions
 from certifier import Surplus, surplus
+from certifier.lift import Lift
 from certifier.pools import Floats, Mask
+from certifier.watch import shortfall
 
 
 @dataclass(frozen=True)
@@ -33,6 +35,15 @@ class Reference:
         return f"without {self.left_out}" if self.left_out else self.kind
 
 
+class Retest(NamedTuple):
+    """A finding on new units: the bets that it holds and that it has faded, and what it adds."""
+
+    over: Surplus
+    under: Surplus
+    lift: Lift
+    in_scope: int
+
+
 class Sample:
     """A panel on one group of units, with the rules' sets there."""
 
@@ -42,7 +53,8 @@ class Sample:
         self.units, self._task = units, like.task
         self._sets: dict[str, Restrictions | None] = {}
         self._models: dict[bool, ChoiceModel] = {}
-        self.panel = Panel(like.task, like.baseline, like.executor, like.chosen, favouring=self.has_ranker)
+        self.panel = Panel(like.task, like.baseline, like.executor, like.chosen, self.has_ranker, stream=1)
+        self.panel.kept = like.kept
         self._draw()
 
     def sets(self, code: str) -> Restrictions | None:
@@ -56,20 +68,17 @@ class Sample:
         return sets.in_scope if (sets := self.sets(code)) else np.zeros(len(self.units), bool)
 
     def surplus(self, code: str, reference: Reference, ranker: Floats, min_lift: float) -> Surplus:
-        ranked = reference.kind == "ranker"
-        if ranked not in self._models:
-            factors = self.ranker_factors(ranker) if ranked else None
-            self._models[ranked] = fitted(self.panel, [], {}, 0, factors)
-        # References differ in a few weights, so each is reached from the one before.
-        self._models[ranked] = self._models[ranked].reweighted(self.panel, reference.log_weights)
-        weights, inside = self._models[ranked].weights, self._tested(code, reference)
-        explained = None
-        if reference.projection is not None:
-            covers = self._models[ranked].covers
-            explained = sum(
-                (w * covers[name] for name, w in reference.projection.items()), np.zeros(inside.shape)
-            )
-        return surplus(weights, inside, self.panel.chosen, min_lift, reference.scale, explained)
+        model, inside, explained = self._contest(code, reference, ranker)
+        return surplus(model.weights, inside, self.panel.chosen, min_lift, reference.scale, explained)
+
+    def retest(self, code: str, reference: Reference, min_lift: float, level: float) -> Retest:
+        model, inside, explained = self._contest(code, reference, np.empty(0))
+        under = shortfall(model.weights, inside, self.panel.chosen, level, explained)
+        over = self.surplus(code, reference, np.empty(0), min_lift)
+        # The figure only describes, so its reference is fitted again, as it was for the run's own.
+        model = model.copy()
+        model.refit(passes=2)
+        return Retest(over, under, model.lift(inside), int(self.scope(code).sum()))
 
     def tuned(self, code: str, reference: Reference, ranker: Floats, min_lift: float) -> Reference:
         """With the scale, and any projection, that suit these units."""
@@ -93,9 +102,25 @@ class Sample:
         """If so, the rule must also beat what others chose at the time."""
         return False
 
+    def _contest(
+        self, code: str, reference: Reference, ranker: Floats
+    ) -> tuple[ChoiceModel, Mask, Floats | None]:
+        """The reference on these units, the rule's cells, and how far the reference's terms explain them."""
+        ranked = reference.kind == "ranker"
+        if ranked not in self._models:
+            factors = self.ranker_factors(ranker) if ranked else None
+            self._models[ranked] = fitted(self.panel, [], {}, 0, factors)
+        # References differ in a few weights, so each is reached from the one before.
+        model = self._models[ranked] = self._models[ranked].reweighted(self.panel, reference.log_weights)
+        inside = self._tested(code, reference)
+        if reference.projection is None:
+            return model, inside, None
+        terms = (weight * model.covers[name] for name, weight in reference.projection.items())
+        return model, inside, sum(terms, np.zeros(inside.shape)).astype(np.float64)
+
     def _tested(self, code: str, reference: Reference) -> Mask:
         inside = self.panel.cover(code)
         return inside & ~self.panel.cover(reference.beyond) if reference.beyond else inside
 
     def _draw(self) -> None:
-        self.panel.add(self.units, self._task.seed + 1)
+        self.panel.add(self.units)

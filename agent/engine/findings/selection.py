@@ -101,7 +101,10 @@ class Selection:
     def explainer(self, code: str, over_baseline: float) -> str | None:
         """The chosen rule that lends this one's hits the most weight, if that is much of its lift."""
         hits, weights = self._hits(code), self.model.log_weights
-        lent = {c: round(weights[c] * self._association(hits, self._hits(c)), 9) for c in self.chosen}
+        lent = {
+            c: round(weights[c] * self._association(hits, self._hits(c)), 9)
+            for c in (*self.chosen, *self.panel.kept)
+        }
         lender = max(lent, key=lent.__getitem__, default=None)
         return lender if lender and lent[lender] > MIN_LENT_SHARE * np.log(over_baseline) else None
 

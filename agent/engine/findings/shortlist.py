@@ -60,6 +60,7 @@ class Shortlist:
         tried = [pattern.code for pattern in patterns if pattern.verdict not in ("invalid", "duplicate")]
         self._simplifier = simplifier = Simplifier(tried, min_lift, min_z)
         hopeful = [p for p in patterns if is_hopeful(p, min_lift) and not is_plain_cooccurrence(p.code)]
+        hopeful = [pattern for pattern in hopeful if pattern.code not in panel.kept]
         handicaps = {pattern.code: UNCERTIFIED for pattern in hopeful if not pattern.certified}
         together = [pattern.code for pattern in hopeful if reads_cooccurrence(pattern.code)]
         codes = [pattern.code for pattern in hopeful if pattern.code not in together]
@@ -68,7 +69,7 @@ class Shortlist:
         first = Selection(panel, plain.copy(), min_lift, LEAST_Z if own else least_z, handicaps)
         first.settle(codes)
         simplifier.condense(first, codes, trusted={p.code for p in hopeful if p.certified or own})
-        self.favoured = first.chosen
+        self.favoured = [*first.chosen, *panel.kept]
         self._sample = sample = sample_of(self.favoured)
         plain = fitted(sample.panel, [], plain.log_weights, 1)
         self.ranker = sample.fit_ranker()
@@ -174,8 +175,9 @@ class Shortlist:
 
     def _may_be_finding(self, code: str) -> bool:
         """One set for everyone only mends the baseline, and so does a rule on the baseline's own columns."""
-        known = self._sample.panel.baseline.columns
-        return reads_user(code) and not is_plain_cooccurrence(code) and not reads_only(code, known)
+        panel = self._sample.panel
+        is_news = code not in panel.kept and not reads_only(code, panel.baseline.columns)
+        return is_news and reads_user(code) and not is_plain_cooccurrence(code)
 
     def _ancestors(self, code: str) -> list[str]:
         """The rule, and all that it was made from."""

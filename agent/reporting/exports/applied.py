@@ -52,9 +52,7 @@ class Applied:
         resources: Resources,
         at: str | date | None = None,
     ) -> None:
-        if run.finished is None:
-            raise UserError(f"{run.path} is unfinished. Finish it with: nxn discover --resume {run.path}")
-        self._run, self._logged_weights = run, run.finished.weights
+        self._run = run
         self._named, self._options, self._resources = named, options, resources
         self._at = None if at is None else _moment(at, options.timezone)
 
@@ -187,7 +185,7 @@ class Applied:
         if what == "labels":
             if not (enrichment := self._run.enrichment) or not enrichment.columns:
                 raise UserError("This run has no model-labelled column. Make one with discover --enrich.")
-            whole = load_whole(self._sources, self._options, self._run.started.settings.seed)
+            whole = load_whole(self._sources, self._options)
             return tables.labels(enriched(whole, enrichment))
         if what == "members":
             return tables.members(self._everyone)
@@ -202,14 +200,14 @@ class Applied:
     def _cut(self, sources: Sources, options: DataOptions) -> Dataset:
         """The findings may read any column that the run had."""
         as_is = options.model_copy(update={"as_is": (*options.as_is, "leaks")})
-        return load_dataset(sources, as_is, self._run.started.settings.seed)
+        return load_dataset(sources, as_is, self._run.started.split)
 
     @cached_property
     def _fitted(self) -> tuple[Weights, bool]:
         """The weights, and whether users rarely repeat. Another method's weights suit its ranker only."""
         started = self._run.started
         if started.method == method.VERSION:
-            return self._logged_weights, started.few_repeats
+            return self._run.weights, started.few_repeats
         try:
             dataset = self._cut(logged_sources(started), started.data_options)
         except UserError:  # The run's own data is gone.
@@ -221,9 +219,7 @@ class Applied:
     def _everyone(self) -> Slices:
         if self._run.started.outcome:
             return self._slices(units_to_predict(self._run, self._sources, self._options, self._at))
-        return self._slices(
-            load_whole(self._sources, self._options, self._run.started.settings.seed, self._at)
-        )
+        return self._slices(load_whole(self._sources, self._options, self._at))
 
     @cached_property
     def _recommender(self) -> Recommender:
@@ -250,6 +246,8 @@ class Applied:
         return Slices(self._run, enriched(population, self._run.enrichment), self._resources.workers)
 
     def _note_if_no_finding(self) -> None:
+        if faded := self._run.faded:
+            self._note(f"Left out, since they have faded: {', '.join(sorted(faded))}.")
         if not self._run.findings:
             rest = (
                 "predictions are the baseline's" if self._run.started.outcome else "scores are the ranker's"

@@ -34,7 +34,7 @@ def units_to_predict(run: Run, sources: Sources, options: DataOptions, at: datet
     started, predictor = run.started, predictor_of(run)
     assert started.outcome
     if started.outcome.source == "events":
-        units = users_at(sources, options, started.settings.seed, at)
+        units = users_at(sources, options, at)
         if lacking := [name for name in predictor.known_cuts if name not in units.histories.user_columns]:
             raise UserError(
                 f"This run's predictions need {lacking[0]}. Give the events the columns that it had."
@@ -43,25 +43,27 @@ def units_to_predict(run: Run, sources: Sources, options: DataOptions, at: datet
         raise UserError("--at has no use with a table. Leave it out.")
     else:
         units = _all_rows(run, sources.table, options)
+    outcome = run.watched.refitted[0] if run.watched.refitted else started.outcome
     return over_values(
-        units, started.outcome, list(predictor.values), np.ones(len(predictor.values), np.int64), set()
+        units, outcome, list(predictor.values), np.ones(len(predictor.values), np.int64), set()
     )
 
 
 def predictor_of(run: Run) -> Predictor:
-    assert run.finished and run.finished.weights.predictor
-    return run.finished.weights.predictor
+    predictor = run.weights.predictor
+    assert predictor
+    return predictor
 
 
 def predictions(run: Run, slices: Slices) -> Iterator[pa.Table]:
     """`probability` is that of the predicted class. A number has none, and its prediction is its mean."""
     predictor, outcome = predictor_of(run), slices.population.outcome
-    assert outcome and run.finished
+    assert outcome
     values, is_number = np.arange(len(predictor.values)), outcome.kind == "number"
     strata = Strata(values, len(values), is_number)
     places = [
         slices.findings.index(next(f for f in slices.findings if f.name == name))
-        for name in run.finished.weights.findings
+        for name in run.weights.findings
     ]
 
     def table(part: Slice) -> pa.Table:
@@ -105,7 +107,7 @@ def _all_rows(run: Run, source: object, options: DataOptions) -> Population:
     read = [
         c
         for c in logged.columns
-        if c.identifier and any(written_in(f.code, c.identifier) for f in run.findings)
+        if c.identifier and any(written_in(f.code, c.identifier) for f in run.findings_in_use)
     ]
     raw = open_table(source, options, reading, tuple(column.name for column in logged.columns))
     count, ids = len(raw), named(logged.keys.get("id", ""), raw.columns)

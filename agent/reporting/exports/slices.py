@@ -39,7 +39,7 @@ class Slice:
 class Slices:
     def __init__(self, run: Run, population: Population, workers: int | None) -> None:
         started = run.started
-        self.population, self.findings, self._workers = population, run.findings, workers
+        self.population, self.findings, self._workers = population, run.findings_in_use, workers
         for finding in self.findings:
             _check_kinds(finding, started.provenance.reading, population.reading)
         self.evaluator = Evaluator(population, interpreter_of(run.path, started.provenance.interpreter))

@@ -42,7 +42,7 @@ def evidence_by_round(run: Run, screened: dict[str, Screened]) -> Markup | None:
             both = min(standing.log_e_sig, standing.log_e_mech)
             weight = math.log(share * run.started.settings.budget) if (share := standing.alpha_share) else 0
             height = _height(weight + (standing.log_e_sig if registered.claim == "glocal" else both))
-            line = lines.setdefault(name, [(registered.round - 1, 0)])
+            line = lines.setdefault(name, [(max(registered.round - 1, 0), 0)])
             line.append((reserve if bank.reserve else bank.round, height))
             if standing.verdict in CERTIFICATES:
                 frozen.add(name)

@@ -15,6 +15,7 @@ from agent.log.state import Run
 from agent.reporting import overview
 from agent.reporting.report import charts, outline, wording
 from agent.reporting.report.heat_map import heat_map
+from agent.reporting.study import study_lines, timeline
 from agent.terminal import without_controls
 from sandbox.files import write_atomically
 
@@ -48,6 +49,7 @@ def write_report(run: Run | str | Path) -> Path:
         "cut": partial(wording.cut, limit=wording.fair_length(texts, TEXT_BUDGET)),
     }
     templates.globals |= {"run": run, "screened": screened, "verdicts": PLAIN_VERDICTS, "overview": overview}
+    templates.globals |= {"timeline": partial(timeline, run), "study_lines": study_lines(run)}
     outcome = run.started.outcome
     obvious = "the base rate" if outcome else "popularity, trend and users' own items"
     templates.globals |= {"outcome": outcome, "noun": outcome.noun if outcome else "user", "obvious": obvious}

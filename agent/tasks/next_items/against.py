@@ -58,7 +58,11 @@ def scores_of(
     unknown_user = (user < 0) & (pairs.user.codes > 0)
     unknown_item = (item < 0) & (pairs.item.codes > 0) & ~unknown_user
     usable = (user >= 0) & (item >= 0) & np.isfinite(pairs.score)
-    keys, score = np.argsort(ranked)[user[usable]] << 32 | item[usable], pairs.score[usable]
+    rank, people = np.argsort(ranked), population.people
+    latest = np.zeros(len(people), np.int64)
+    np.maximum.at(latest, people, rank)  # A user who is two units has the scores in both.
+    ranks = np.append(rank[user[usable]], latest[people[user[usable]]])
+    keys, score = ranks << 32 | np.tile(item[usable], 2), np.tile(pairs.score[usable], 2)
     order = np.lexsort((-score, keys))
     keys, first = np.unique(keys[order], return_index=True)  # Of a repeated pair, the best score counts.
     user, score = keys >> 32, score[order[first]]
@@ -82,7 +86,12 @@ def scores_of(
         rows=len(usable),
         unknown_users=int(unknown_user.sum()),
         unknown_items=int(unknown_item.sum()),
-        unusable=int(len(usable) - len(keys) - unknown_user.sum() - unknown_item.sum()),
+        unusable=int(
+            len(usable)
+            - int((latest[people[ranked[user]]] == user).sum())
+            - unknown_user.sum()
+            - unknown_item.sum()
+        ),
         missing_users=len(ranked) - covered,
         choices=len(scored),
         missing_choices=int((~scored).sum()),

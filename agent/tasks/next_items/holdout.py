@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from agent.data.arrays import Outcomes, look_up, spans
+from agent.data.arrays import Outcomes, look_up, ranges
 from agent.data.hashing import mix
 from agent.data.load import EventLog
 from agent.data.options import DataOptions, Holdout
@@ -30,25 +30,23 @@ class Cuts:
         return Cuts(self.start[users], self.cut[users], self.end[users])
 
     def history(self) -> tuple[Ints, Ints]:
-        return _ranges(self.start, self.cut)
+        return ranges(self.start, self.cut)
 
     def holdout(self) -> tuple[Ints, Ints]:
-        return _ranges(self.cut, self.end)
+        return ranges(self.cut, self.end)
 
 
-def _ranges(starts: Ints, ends: Ints) -> tuple[Ints, Ints]:
-    return spans(np.column_stack([starts, ends]).ravel(), 2 * np.arange(len(starts)))
-
-
-def cut_between_sittings(log: EventLog, options: DataOptions) -> tuple[Cuts, Failures, int]:
+def cut_between_sittings(
+    log: EventLog, options: DataOptions, first_new: Ints | None = None
+) -> tuple[Cuts, Failures, int]:
     """As `cut_users`, at `--min-gap` or else at the log's own pause. Also gives the gap."""
     holdout, gap = options.parsed_holdout(), options.gap_microseconds()
-    anywhere, failures = cut_users(log, holdout, gap)
+    anywhere, failures = cut_users(log, holdout, gap, first_new)
     counts_steps = 0 <= log.events.time.min() <= log.events.time.max() < DAY  # They are read as seconds.
     if options.min_gap is not None or counts_steps:
         return anywhere, failures, gap
     pause = usual_pause(log.offsets, log.events.time)
-    between, lost = cut_users(log, holdout, pause)
+    between, lost = cut_users(log, holdout, pause, first_new)
     could, can = (~np.any(list(failed.values()), axis=0) for failed in (failures, lost))
     moved = int(np.count_nonzero(could & ~(can & (between.cut == anywhere.cut))))
     figures: dict[str, int | float | str] = {
@@ -65,19 +63,28 @@ def cut_between_sittings(log: EventLog, options: DataOptions) -> tuple[Cuts, Fai
     return between, failures | {"one_sitting": ~can}, pause
 
 
-def cut_users(log: EventLog, holdout: Holdout, gap: int) -> tuple[Cuts, Failures]:
-    """Each user's cut, and the users for whom there is none."""
+def cut_users(
+    log: EventLog, holdout: Holdout, gap: int, first_new: Ints | None = None
+) -> tuple[Cuts, Failures]:
+    """Each user's cut, and the users for whom there is none.
+
+    Where `first_new` is not -1, the holdout begins at that row or later.
+    """
     offsets, time, keys, clock = log.offsets, log.events.time, log.user_keys, log.events.clock
     start, end = offsets[:-1], offsets[1:]
     # A cut may fall only at a break: before an event that is later than the last by the gap.
     is_break = np.concatenate([[True], np.diff(time) >= max(gap, 1), [True]])
     is_break[start] = True
-    if holdout.date is not None:
-        cut = rows_before(log, clock.position(holdout.date))
-        failures = {"no_history": cut == start, "no_holdout": cut == end, "no_gap_at_date": ~is_break[cut]}
-        return Cuts(start, cut, end), failures
     breaks = np.flatnonzero(is_break)
     first, last = np.searchsorted(breaks, start) + 1, np.searchsorted(breaks, end) - 1
+    is_new = np.zeros(len(start), bool) if first_new is None else first_new >= 0
+    if first_new is not None:
+        first = np.maximum(first, np.searchsorted(breaks, first_new))
+    unbroken = {"no_gap" if gap else "one_timestamp": last < first}
+    if holdout.date is not None:
+        cut = np.where(is_new, breaks[first], rows_before(log, clock.position(holdout.date)))
+        failures = {"no_history": cut == start, "no_holdout": cut == end, "no_gap_at_date": ~is_break[cut]}
+        return Cuts(start, cut, end), failures
     if holdout.kind == "basket":
         chosen = last
     elif holdout.kind == "last":
@@ -87,7 +94,7 @@ def cut_users(log: EventLog, holdout: Holdout, gap: int) -> tuple[Cuts, Failures
         draws = mix(keys ^ np.uint64(0x9E3779B97F4A7C15)) >> 1  # unrelated to the rank of the key itself
         chosen = first + draws.astype(np.int64) % np.maximum(last - first + 1, 1)
         end = breaks[np.searchsorted(breaks, np.minimum(breaks[chosen] + holdout.size, end))]
-    return Cuts(start, breaks[chosen], end), {"no_gap" if gap else "one_timestamp": last < first}
+    return Cuts(start, breaks[chosen], end), unbroken
 
 
 def held_out_items(cuts: Cuts, log: EventLog, target: str) -> Outcomes:
@@ -108,8 +115,9 @@ def held_out_items(cuts: Cuts, log: EventLog, target: str) -> Outcomes:
     return Outcomes(offsets, (held & 0xFFFFFFFF).astype(np.int32), time)
 
 
-def rows_before(log: EventLog, date: int) -> Ints:
-    """For each user, the row at which their events before `date` end."""
+def rows_before(log: EventLog, date: int | Ints) -> Ints:
+    """For each user, the row at which their events before `date` end. Each may have a date of their own."""
     start = log.offsets[:-1]
+    date = np.repeat(date, np.diff(log.offsets)) if np.ndim(date) else date
     ends: Ints = start + np.add.reduceat(log.events.time < date, start, dtype=np.int64)
     return ends

@@ -8,7 +8,6 @@ import numpy as np
 
 from agent.data.arrays import Column, Histories, distinct
 from agent.data.attributes import copies_ids, find_owner, names_users
-from agent.data.clones import find_clones
 from agent.data.columns import compact, why_text
 from agent.data.dataset import Dataset, Population
 from agent.data.load import EventLog, load
@@ -20,6 +19,7 @@ from agent.errors import UserError
 from agent.tasks.next_items.holdout import Cuts, cut_between_sittings, held_out_items, rows_before
 from agent.tasks.next_items.leaks.columns import leave_out_leaks
 from agent.tasks.next_items.leaks.sample import Sample
+from agent.tasks.next_items.periods import Periods
 from certifier.pools import Ints
 from certifier.reasons import Reason
 
@@ -32,6 +32,9 @@ def build_population(log: EventLog, users: Ints, offsets: Ints, rows: Ints) -> P
     ids = {"item": log.item_ids, "user": [log.user_ids[user] for user in users.tolist()]}
     item = log.item[rows].astype(np.int32, copy=False)
     unit = np.repeat(np.arange(len(users), dtype=np.int32), np.diff(offsets))
+    keys = log.user_keys[users]
+    everyone = np.unique(keys, return_inverse=True)[1].astype(np.int32)  # A user may be two units.
+    person = everyone[unit]
     columns = {role: table.columns_for(ids[role]) for role, table in log.tables.items()}
     columns["event"] = {}
     for role, table in log.tables.items():
@@ -43,8 +46,8 @@ def build_population(log: EventLog, users: Ints, offsets: Ints, rows: Ints) -> P
     owners: dict[str, tuple[Ints, int]] = {"item": (item, len(ids["item"])), "user": (unit, len(users))}
     for name, whole in log.events.columns.items():
         column = whole.take(rows)
-        shared["event", name] = shared_values(column, unit)
-        if _is_rare_key(name, column, unit):
+        shared["event", name] = shared_values(column, person)
+        if _is_rare_key(name, column, person):
             reading.drop("rare_keys", 1)
         elif copies_ids(column, unit, ids["user"]):
             reading.leave_out("event", name, Reason("copies_id"))
@@ -56,18 +59,17 @@ def build_population(log: EventLog, users: Ints, offsets: Ints, rows: Ints) -> P
             reading.leave_out("event", name, Reason("also_in_users"))
         else:
             columns["event"][name] = column
-    everyone = np.arange(len(users))
     for name, column in list(columns["user"].items()):
         shared["user", name] = shared_values(column, everyone)
         if _is_rare_key(name, column, everyone):
             reading.drop("rare_keys", 1)
-        elif copies_ids(column, everyone, ids["user"]) or names_users(column):
+        elif copies_ids(column, np.arange(len(users)), ids["user"]) or names_users(column):
             reading.leave_out("user", name, Reason("identifies"))
         else:
             continue
         del columns["user"][name]
 
-    chosen = shared_values(Column("text", [None, *ids["item"]], item + 1), unit)
+    chosen = shared_values(Column("text", [None, *ids["item"]], item + 1), person)
     gate = Gate({("item", "item"): chosen | set(log.tables["item"].ids)})
     final: dict[Table, dict[str, Column]] = {"item": {}, "event": {}, "user": {}}
     for home, kept in final.items():
@@ -87,7 +89,6 @@ def build_population(log: EventLog, users: Ints, offsets: Ints, rows: Ints) -> P
     histories = Histories(offsets, item, time, final["event"], final["user"])
     listed = log.tables["item"].rows_of(ids["item"]) >= 0
     listed[item] = True
-    keys = log.user_keys[users]
     return Population(
         ids["user"], keys, histories, ids["item"], listed, final["item"], reading, gate, log.digest
     )
@@ -98,42 +99,39 @@ def _is_rare_key(name: str, column: Column, user: Ints) -> bool:
     return "." in name and len(distinct(user[column.codes > 0])) < min(MIN_SHARERS, len(distinct(user)))
 
 
-def load_dataset(sources: Sources, options: DataOptions, seed: int) -> Dataset:
-    """One unit for each user who has both a history and an outcome."""
-    log = load(sources, options, seed)
-    reading = log.reading
-    cuts, failures, gap = cut_between_sittings(log, options)
-    usable = np.ones(len(log.user_ids), bool)
+def load_dataset(sources: Sources, options: DataOptions, split: int = 0) -> Dataset:
+    return cut_holdouts(load(sources, options, split), options)
 
-    def drop_users(code: str, users: Ints, **figures: str) -> None:
-        reading.drop(code, len(users), rows=int(np.diff(log.offsets)[users].sum()), of_users=1, **figures)
 
-    if "clones" not in options.as_is and (clones := find_clones(log)).any():
-        reading.safeguards.append(Reason("clones", {"count": int(clones.sum())}))
-        failures = {"clone": clones} | failures
-    for code, failed in failures.items():
-        drop_users(code, np.flatnonzero(usable & failed))
-        usable &= ~failed
-    users = np.flatnonzero(usable)
+def cut_holdouts(whole: EventLog, options: DataOptions, after: int | None = None) -> Dataset:
+    """One unit for each user who has both a history and an outcome. `after` is as for `load`."""
+    periods, reading = Periods(whole, options, after, active_only=True), whole.reading
+    log = periods.log
+    cuts, failures, gap = cut_between_sittings(log, options, periods.first_new)
+    users = periods.without(failures)
     outcomes = held_out_items(cuts.take(users), log, options.target)
-    with_outcome = np.flatnonzero(outcomes.sizes)
-    drop_users("no_target", users[outcomes.sizes == 0], target=options.target)
-    users = users[with_outcome]
-    reading.drop_rows("after_holdout", (log.offsets[1:] - cuts.end)[users].sum())
-    reading.rows["used"] = int((cuts.end - cuts.start)[users].sum())
+    periods.drop("no_target", users[outcomes.sizes == 0], target=options.target)
+    kept = np.flatnonzero(outcomes.sizes)
+    kept = kept[periods.enough(users[kept])]
+    users = users[kept]
+    newest = users[~periods.earlier[users]]
+    reading.drop_rows("after_holdout", (log.offsets[1:] - cuts.end)[newest].sum())
+    reading.rows["used"] = int((cuts.end - cuts.start)[newest].sum())
     if not len(users):
         raise UserError(
             f"No user has both a history and an outcome under --holdout {options.holdout}. "
             f"Dropped: {reading.summary()}. Check the user and time columns, or try another holdout."
         )
     cuts = cuts.take(users)
-    population = replace(build_population(log, users, *cuts.history()), gap=gap)
+    population = replace(
+        build_population(log, users, *cuts.history()), gap=gap, earlier=len(users) - len(newest)
+    )
     if "leaks" not in options.as_is:
         leave_out_leaks(population, Sample.of(log, users, cuts, population))
-    people = np.flatnonzero(~failures.get("clone", np.zeros(len(usable), bool)))
-    people = people[np.argsort(log.user_keys[people], kind="stable")]
-    sample = people[np.cumsum(np.diff(log.offsets)[people]) <= MAX_BACKTEST_EVENTS]
-    return Dataset(population, outcomes.take(with_outcome), log.of_users(np.sort(sample)))
+    people = np.flatnonzero(~periods.clones)
+    people = people[np.argsort(whole.user_keys[people], kind="stable")]
+    sample = people[np.cumsum(np.diff(whole.offsets)[people]) <= MAX_BACKTEST_EVENTS]
+    return Dataset(population, outcomes.take(kept), whole.of_users(np.sort(sample)), whole.extent)
 
 
 def population_before(log: EventLog, date: int, until: int) -> tuple[Population, Cuts]:
@@ -144,9 +142,9 @@ def population_before(log: EventLog, date: int, until: int) -> tuple[Population,
     return build_population(log, users, *cuts.history()), cuts
 
 
-def load_whole(sources: Sources, options: DataOptions, seed: int, at: datetime | None = None) -> Population:
+def load_whole(sources: Sources, options: DataOptions, at: datetime | None = None) -> Population:
     """Every user who has an event before `at`, with nothing held out."""
-    log = load(sources, options, seed)
+    log = load(sources, options)
     date = date_of(log, at)
     return population_before(log, date, date)[0]
 

@@ -34,11 +34,10 @@ class NextItems:
         opened: OpenUnits,
         population: Population,
         options: DataOptions,
-        seed: int,
         goal: str | None = None,
     ) -> None:
         """`sample` stands for all the histories."""
-        self.evaluator, self.seed, catalogue = evaluator, seed, evaluator.catalogue
+        self.evaluator, catalogue = evaluator, evaluator.catalogue
         again = (
             Recall(Restrictions.own_items(catalogue, opened.histories), opened, None)
             .batch.bets()

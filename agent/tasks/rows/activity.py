@@ -7,7 +7,7 @@ from agent.data.columns import number_column
 from agent.data.load import EventLog
 from agent.data.names import plain, vocabulary
 from certifier.clocks import DAY
-from certifier.pools import Floats, Mask
+from certifier.pools import Floats, Ints, Mask
 
 KNOWN = ("recency", "frequency", "value")
 MEANINGS = {
@@ -42,10 +42,10 @@ def money_of(log: EventLog) -> Floats | None:
     return amount if amount is not None else price if price is None or quantity is None else price * quantity
 
 
-def activity(histories: Histories, money: Floats | None, date: int, window: int) -> dict[str, Column]:
-    """As of `date`. A trend is the last window's figure less that of the window before it."""
+def activity(histories: Histories, money: Floats | None, dates: Ints, window: int) -> dict[str, Column]:
+    """As of each user's date. A trend is the last window's figure less that of the window before it."""
     user, users = owners(histories.offsets), len(histories)
-    age, day = date - histories.time, histories.time // DAY
+    age, day = dates[user] - histories.time, histories.time // DAY
     new_day = (np.diff(user, prepend=-1) != 0) | (np.diff(day, prepend=0) != 0)
 
     def total(amounts: Floats | Mask) -> Floats:

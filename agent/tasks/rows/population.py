@@ -7,10 +7,11 @@ import numpy as np
 
 from agent.data.arrays import Column, Histories, Outcomes
 from agent.data.columns import coded, compact
-from agent.data.dataset import Dataset, Population, open_from_the_start
+from agent.data.dataset import Dataset, Population
 from agent.data.limits import MIN_USERS
 from agent.data.numbers import parse_number
 from agent.data.outcome import Outcome
+from agent.data.places import open_from_the_start
 from agent.data.privacy import MIN_SHARERS, Gate, shared_values
 from agent.data.profile import rounded
 from agent.data.reading import Reading
@@ -42,7 +43,7 @@ def with_outcome(units: Population, values: Column, about: dict[str, Any], keep_
     """`units` has no items, and `values` no blank. `about` holds what the caller knows of the `Outcome`."""
     count, values, noun = len(units.user_ids), compact(values), about["noun"]
     _check(values, about["name"], noun, units.reading)
-    opened = np.argsort(units.user_keys, kind="stable")[: open_from_the_start(count, single_outcomes=True)]
+    opened = units.ranked[: open_from_the_start(units.user_keys, units.earlier, single_outcomes=True)]
     if not keep_leaks:
         _leave_out_leaks(units, values, opened, spared=list(about.get("known", {}).values()))
     if not units.histories.user_columns:
@@ -51,7 +52,7 @@ def with_outcome(units: Population, values: Column, about: dict[str, Any], keep_
             "outcome away are left out: --as-is leaks keeps the last."
         )
     counts = np.bincount(values.codes[opened], minlength=len(values.values))[1:]
-    shared = shared_values(values, np.arange(count))
+    shared = shared_values(values, units.people)
     if values.kind == "number":
         cuts = _cuts(values, opened, Gate({("item", VALUE): shared}))
         outcome, shared = Outcome(kind="number", cuts=cuts, **about), set()

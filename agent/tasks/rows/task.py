@@ -31,11 +31,11 @@ class Rows:
     day_turn = 0
 
     def __init__(
-        self, evaluator: Evaluator, sample: Histories, population: Population, seed: int, goal: str | None
+        self, evaluator: Evaluator, sample: Histories, population: Population, goal: str | None
     ) -> None:
         """`sample` stands for all the units."""
         assert population.outcome and population.opened_counts is not None
-        self.evaluator, self.seed, outcome = evaluator, seed, population.outcome
+        self.evaluator, outcome = evaluator, population.outcome
         self.base_rates = rates = BaseRates(population, outcome, sample)
         shares = rates.sizes / rates.sizes.sum()
         self.profile = Profile(

@@ -8,7 +8,6 @@ import numpy as np
 import pyarrow as pa
 
 from agent.data.arrays import Column, Histories, owners
-from agent.data.clones import find_clones
 from agent.data.columns import coded, number_column, typed_column
 from agent.data.dataset import Dataset, Population
 from agent.data.load import EventLog, load
@@ -19,16 +18,16 @@ from agent.data.privacy import Gate, shared_values
 from agent.data.reading import ColumnChoice
 from agent.data.shaping import on_events
 from agent.data.sql import Expression
-from agent.errors import UserError
+from agent.errors import NothingNew, UserError
 from agent.tasks.next_items.holdout import Cuts, rows_before
 from agent.tasks.next_items.leaks.columns import leave_out_leaks
 from agent.tasks.next_items.leaks.sample import Sample
+from agent.tasks.next_items.periods import Periods
 from agent.tasks.next_items.population import build_population, date_of, population_before
 from agent.tasks.rows.activity import KNOWN, activity, money_of
 from agent.tasks.rows.population import as_outcome, with_outcome
 from certifier.clocks import DAY
 from certifier.pools import Ints
-from certifier.reasons import Reason
 
 DAYS = {"h": 1 / 24, "d": 1, "w": 7}
 USUAL_WINDOW = "90d"
@@ -57,52 +56,52 @@ class Window:
         return cls(named, text.strip(), round(int(found[1]) * DAYS[found[2]] * DAY))
 
 
-def load_window(sources: Sources, options: DataOptions, seed: int) -> Dataset:
-    window, log = Window.of(options.outcome or ""), load(sources, options, seed)
-    reading, time = log.reading, log.events.time
-    date, sizes = int(time.max()) + 1 - window.length, np.diff(log.offsets)
-    if date <= time.min():
+def cut_window(whole: EventLog, options: DataOptions, after: int | None = None) -> Dataset:
+    """`after` is as for `load`."""
+    window, reading, extent = Window.of(options.outcome or ""), whole.reading, whole.extent
+    date = extent.end + 1 - window.length
+    if after is not None and date <= after:
+        raise NothingNew(
+            f"The new events span {(extent.end - after) / DAY:.3g} days, and an outcome that no earlier "
+            f"step saw needs {window.text}. Try again with a later export."
+        )
+    if date <= extent.start:
         raise UserError(
-            f"The log spans {(time.max() - time.min()) / DAY:.3g} days, which is shorter than the window of "
-            f"{window.text}, so nobody has a history. Give --outcome a shorter window, or a longer log."
+            f"The log spans {(extent.end - extent.start) / DAY:.3g} days, which is shorter than the window "
+            f"of {window.text}, so nobody has a history. Give --outcome a shorter window, or a longer log."
         )
-    cuts = Cuts(log.offsets[:-1], rows_before(log, date), log.offsets[1:])
+    periods = Periods(whole, options, after, active_only=False)
+    log, dates = periods.log, np.where(periods.earlier, (after or 0) + 1 - window.length, date)
+    cuts = Cuts(log.offsets[:-1], rows_before(log, dates), log.offsets[1:])
     values = _outcomes(log, cuts, window, options)
-    failures = {"no_history_before": cuts.cut == cuts.start, "no_outcome": values.codes == 0}
-    if "clones" not in options.as_is and (clones := find_clones(log)).any():
-        reading.safeguards.append(Reason("clones", {"count": int(clones.sum())}))
-        failures = {"clone": clones} | failures
-    usable = np.ones(len(sizes), bool)
-    for code, failed in failures.items():
-        reading.drop(
-            code, np.count_nonzero(usable & failed), rows=int(sizes[usable & failed].sum()), of_users=1
-        )
-        usable &= ~failed
-    users = np.flatnonzero(usable)
+    users = periods.without({"no_history_before": cuts.cut == cuts.start, "no_outcome": values.codes == 0})
+    users = users[periods.enough(users)]
     if not len(users):
         raise UserError(f"No user has both a history and an outcome. Dropped: {reading.summary()}.")
-    reading.rows["used"], cuts = int(sizes[users].sum()), cuts.take(users)
-    population = build_population(log, users, *cuts.history())
+    earlier, cuts = periods.earlier[users], cuts.take(users)
+    reading.rows["used"] = int((cuts.end - cuts.start)[~earlier].sum())
+    population = replace(build_population(log, users, *cuts.history()), earlier=int(earlier.sum()))
     if "leaks" not in options.as_is:  # Only those who came back can show that a column knows what came later.
         leave_out_leaks(population, Sample.of(log, users, cuts, population, cuts.end > cuts.cut))
-    units, known = _as_units(population, log, cuts, date, window)
+    units, known = _as_units(population, log, cuts, dates[users], window)
     start = str(np.datetime64(int(log.events.clock.wall(np.array([date]))[0]), "us").astype("M8[D]"))
     name = f"{window.question} in the next {window.text}"
     noun = "customer" if "value" in known else "user"
     about = {"name": name, "source": "events", "noun": noun, "known": known, "window_start": start}
-    return with_outcome(units, as_outcome(name, values.take(users)), about, "leaks" in options.as_is)
+    dataset = with_outcome(units, as_outcome(name, values.take(users)), about, "leaks" in options.as_is)
+    return replace(dataset, extent=extent)
 
 
-def users_at(sources: Sources, options: DataOptions, seed: int, at: datetime | None) -> Population:
+def users_at(sources: Sources, options: DataOptions, at: datetime | None) -> Population:
     """Everyone who has an event before `at`, or the log's end, as they stand then."""
-    log = load(sources, options, seed)
+    log = load(sources, options)
     date = date_of(log, at)
     population, cuts = population_before(log, date, date)
-    return _as_units(population, log, cuts, date, Window.of(options.outcome or ""))[0]
+    return _as_units(population, log, cuts, np.full(len(cuts.cut), date), Window.of(options.outcome or ""))[0]
 
 
 def _as_units(
-    population: Population, log: EventLog, cuts: Cuts, date: int, window: Window
+    population: Population, log: EventLog, cuts: Cuts, dates: Ints, window: Window
 ) -> tuple[Population, dict[str, str]]:
     """Items become columns of the events, and activity columns of the users. Also gives `known`."""
     histories, reading, money = population.histories, population.reading, money_of(log)
@@ -116,9 +115,9 @@ def _as_units(
         ("event" if table == "item" else table, name): v
         for (table, name), v in population.gate.shared.items()
     }
-    rows, everyone = cuts.history()[1], np.arange(len(histories))
+    rows, everyone = cuts.history()[1], population.people
     users, known = dict(histories.user_columns), dict[str, str]()
-    moment = int(log.events.clock.wall(np.array([date]))[0])
+    moment = log.events.clock.wall(dates.astype(np.int64))
     for name, column in activity(
         histories, None if money is None else money[rows], moment, window.length
     ).items():

@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 
 from agent.data.arrays import Column, distinct, owners, spans
-from agent.data.dataset import Population, open_from_the_start
+from agent.data.dataset import Population
 from agent.data.load import EventLog
+from agent.data.places import open_from_the_start
 from agent.tasks.next_items.holdout import Cuts
 from certifier.pools import Floats, Ints, Mask
 
@@ -31,7 +32,7 @@ class Sample:
     def of(
         cls, log: EventLog, users: Ints, cuts: Cuts, population: Population, among: Mask | None = None
     ) -> "Sample":
-        units = np.argsort(population.user_keys, kind="stable")[: open_from_the_start(len(users))]
+        units = population.ranked[: open_from_the_start(population.user_keys, population.earlier)]
         units = (units if among is None else units[among[units]])[:MAX_USERS]
         units = units[np.cumsum(np.diff(log.offsets)[users[units]]) <= MAX_EVENTS]
         offsets, rows = spans(log.offsets, users[units])
