@@ -1,21 +1,27 @@
 """Running a hypothesis on a batch of histories."""
 
 import json
+import weakref
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import closing
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from functools import cached_property
-from typing import Any
+from itertools import chain
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from sandbox.errors import InvalidHypothesis
 from sandbox.inputs import Column, Histories, Ints, Schema, TaskKind, likely_needs, pack
 from sandbox.interpreter import Interpreter
+from sandbox.limits import memory_limit
 from sandbox.output import Output
 from sandbox.reasons import FIXED, explain
 from sandbox.reply import MALFORMED, read_output, require
 from sandbox.state import reordered_sample, same_results
+
+if TYPE_CHECKING:
+    from sandbox.machine import Instance
 
 MAX_CODE = 100_000
 MAX_STOP = 10_000
@@ -50,6 +56,9 @@ class Sandbox:
         self.interpreter, self._task = interpreter, task
         self._item_ids = [None, *item_ids]
         self._item_columns = item_columns
+        self._idle: dict[str, list[Instance]] = {}
+        """By schema, instances that have met stateless code alone."""
+        weakref.finalize(self, _close, self._idle)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Sandbox, (self.interpreter, self._item_ids[1:], self._item_columns, self._task)
@@ -70,27 +79,41 @@ class Sandbox:
                 raise InvalidHypothesis(FIXED["state"])
         return output
 
-    def _run_with_needs(self, code: str, histories: Histories, needs: set[str]) -> Output:
+    def run_stateless(self, code: str, histories: Histories) -> Output:
+        """As `run`, in an instance that is used again. The caller vouches that the code changes nothing.
+
+        It has less fuel, so that whatever passes here would pass in a fresh instance too.
+        """
+        return self._run_with_needs(code, histories, likely_needs(code), shared=True)
+
+    def _run_with_needs(
+        self, code: str, histories: Histories, needs: set[str], shared: bool = False
+    ) -> Output:
         schema = Schema.of(self._item_columns, histories, self._task)
         while True:
             try:
-                return self._attempt(code, histories, needs, schema)
+                return self._attempt(code, histories, needs, schema, shared)
             except Need as need:
                 (name,) = need.args
                 if name in needs or not schema.can_send(name):
                     raise InvalidHypothesis(FIXED["malformed"]) from None
                 needs.add(name)
 
-    def _attempt(self, code: str, histories: Histories, needs: set[str], schema: Schema) -> Output:
+    def _attempt(
+        self, code: str, histories: Histories, needs: set[str], schema: Schema, shared: bool
+    ) -> Output:
         data = pack(code, needs, schema, self._item_ids, self._item_columns, histories)
         offsets = histories.offsets
         memory = min(MEMORY + MEMORY_PER_EVENT * int(offsets[-1]) + 4 * len(data), MAX_MEMORY)
         calls = [("load", data, FUEL + FUEL_PER_BYTE * len(data)), ("begin", "", FUEL)]
         calls += [("advance", str(end), FUEL + FUEL_PER_EVENT * events) for end, events in slices(offsets)]
-        with closing(self.interpreter.machine().start(memory)) as instance:
+        with self._instance(memory, repr(schema) if shared else None) as instance:
+            spent = instance.fuel_used
             try:
                 for action, argument, fuel in calls:
-                    if stopped := instance.call(f"reply = guest.session.{action}(data)", argument, fuel):
+                    if stopped := instance.call(
+                        f"reply = guest.session.{action}(data)", argument, fuel >> shared
+                    ):
                         require(len(stopped) <= MAX_STOP)
                         stop = json.loads(stopped)
                         if stop["cause"] == "need":
@@ -98,9 +121,33 @@ class Sandbox:
                         raise InvalidHypothesis(explain(stop, code, schema, started=action != "load"))
                 reply = instance.call("reply = guest.session.finish()", "", FUEL_TO_FINISH)
                 output = read_output(reply, code, len(offsets) - 1, schema.item, self._item_index)
-                return replace(output, fuel=instance.fuel_used)
+                return replace(output, fuel=instance.fuel_used - spent)
             except MALFORMED:
                 raise InvalidHypothesis(FIXED["malformed"]) from None
+
+    @contextmanager
+    def _instance(self, memory: int, schema: str | None) -> Iterator["Instance"]:
+        """With a `schema`, one that is kept if all goes well. Under a memory limit, none can be spared."""
+        idle = (
+            self._idle.setdefault(schema, [])
+            if schema and not (memory_limit() or memory_limit("DATA"))
+            else None
+        )
+        with ExitStack() as stack:
+            try:
+                instance = (idle or []).pop()
+            except IndexError:
+                instance = self.interpreter.machine().start(memory if idle is None else MEMORY)
+            stack.callback(instance.close)
+            yield instance
+            if idle is not None:
+                stack.pop_all()
+                idle.append(instance)
+
+
+def _close(idle: dict[str, list["Instance"]]) -> None:
+    for instance in chain.from_iterable(idle.values()):
+        instance.close()
 
 
 def slices(offsets: Ints) -> Iterator[tuple[int, int]]:

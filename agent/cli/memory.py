@@ -8,7 +8,7 @@ from contextlib import suppress
 
 MIN_ADDRESS_SPACE = 1_000_000 << 10
 """With less, some libraries abort the process as they load."""
-M_ARENA_MAX = -8
+M_TRIM_THRESHOLD, M_MMAP_THRESHOLD, M_ARENA_MAX = -1, -3, -8
 _EXHAUSTED = re.compile(
     r"failed to map segment|cannot map zero-fill|can't start new thread|cannot allocate|out of memory"
     r"|bad_alloc|alloc(ation)? (of size \d+ )?fail|failed to (launch|create).{0,20}thread",
@@ -30,13 +30,20 @@ def _limits() -> dict[str, int]:
 def economise() -> None:
     """Under `ulimit -v`, keep allocators from reserving gigabytes that they will never use."""
     if (limit := _limits().get("-v")) is None:
+        # Pages that go back to the system after each array must all be faulted in again.
+        _tune_malloc({M_MMAP_THRESHOLD: 32 << 20, M_TRIM_THRESHOLD: 256 << 20})
         return
     if limit < MIN_ADDRESS_SPACE:
         raise MemoryError
     os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
+    _tune_malloc({M_ARENA_MAX: 1})
+
+
+def _tune_malloc(settings: dict[int, int]) -> None:
     if sys.platform == "linux":
-        with suppress(AttributeError):  # Only glibc has arenas.
-            ctypes.CDLL(None).mallopt(M_ARENA_MAX, 1)
+        with suppress(AttributeError):  # Only glibc has these.
+            for setting in settings.items():
+                ctypes.CDLL(None).mallopt(*setting)
 
 
 def shortage(error: BaseException | None) -> str | None:

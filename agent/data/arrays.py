@@ -9,6 +9,8 @@ from numpy.typing import NDArray
 from agent.data.reading import Kind
 from certifier.pools import Ints, Mask
 
+LOOKUP_CELLS = 1 << 19
+
 
 def spans(offsets: Ints, rows: Ints) -> tuple[Ints, Ints]:
     """For some rows of a ragged array: their own offsets, and their positions in the whole."""
@@ -49,7 +51,33 @@ def look_up(keys: Ints, wanted: Ints) -> tuple[Ints, Mask]:
 def distinct(numbers: Ints) -> Ints:
     """As `np.unique`, whose hash table is many times slower than a sort on large arrays."""
     ordered = np.sort(numbers, axis=None)
-    return ordered[np.diff(ordered, prepend=ordered[:1] - 1) != 0]
+    first = np.ones(len(ordered), bool)
+    np.not_equal(ordered[1:], ordered[:-1], out=first[1:])
+    return ordered[first]
+
+
+def distinct_rows(*columns: NDArray[Any]) -> tuple[Ints, Ints]:
+    """The first row with each distinct combination, and each row's combination."""
+    first = combination = np.zeros(len(columns[0]), np.int64)
+    for column in columns:
+        is_small = column.dtype.kind == "i" and 0 <= column.min(initial=0) <= column.max(initial=0) < 2**31
+        codes = column if is_small else np.unique(column, return_inverse=True)[1]
+        _, first, combination = np.unique(combination << 32 | codes, True, True)
+    return first, combination
+
+
+def find_in_rows(offsets: Ints, members: Ints, wanted: Ints, size: int) -> Ints:
+    """Where each of a row's `wanted` numbers stands among its `members`, or -1. All are under `size`."""
+    step = max(LOOKUP_CELLS // size, 1)
+    table, found = np.full(step * size, -1, np.int32), np.empty(wanted.shape, np.int32)
+    cells, shifts = owners(offsets) % step * size + members, np.arange(step)[:, None] * size
+    for first in range(0, len(wanted), step):
+        rows = wanted[first : first + step]
+        start, stop = offsets[first], offsets[first + len(rows)]
+        table[cells[start:stop]] = np.arange(start, stop)
+        table.take(rows + shifts[: len(rows)], out=found[first : first + step])
+        table[cells[start:stop]] = -1
+    return found
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,6 +120,10 @@ class Histories:
     @property
     def now(self) -> NDArray[np.int64]:
         return self.time[self.last]
+
+    def latest(self, count: int) -> tuple[Ints, Ints]:
+        """As `ranges`, for each unit's latest events."""
+        return ranges(np.maximum(self.offsets[1:] - count, self.offsets[:-1]), self.offsets[1:])
 
     def take(self, units: Ints) -> "Histories":
         offsets, events = spans(self.offsets, units)

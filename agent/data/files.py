@@ -16,16 +16,19 @@ NO_PARTITION = "__HIVE_DEFAULT_PARTITION__"
 
 
 def find_files(sources: list[str | Path], label: str) -> tuple[dict[Path, dict[str, str | None]], int]:
-    """Each file, with the `key=value` folders between it and what was named; and how many were no data."""
+    """Each file, with the `key=value` folders between it and what was named; and how many were no data.
+
+    They come in the order in which they were named.
+    """
     found: dict[Path, Path] = {}
     for source in sources:
         if not (matches := _matches(Path(source).expanduser().absolute())):
             raise UserError(f"No file matches {source}. Check the path given for {label}.")
-        found |= matches
+        found |= dict(sorted(matches.items()))
     root = Path(os.path.commonpath(list(found.values())))
     if len(found) > 1:
         _refuse_versioned(root, {file.parent for file in found})
-    files = [file for file, given in sorted(found.items()) if not _is_bookkeeping(file, given, root)]
+    files = [file for file, given in found.items() if not _is_bookkeeping(file, given, root)]
     if not files:
         raise UserError(f"{root} holds only a job's own files, such as _SUCCESS, and none of {label}.")
     root = root.parent if root.is_file() else root

@@ -22,8 +22,7 @@ from agent.engine.ledger import remaining_schedule, schedule_for
 from agent.engine.loop import Loop
 from agent.engine.newer import check_runs
 from agent.engine.options import Resources, RunOptions, source_names
-from agent.engine.screen import SCREENED_UNITS
-from agent.engine.vault import SUMMARISED_UNITS, Vault
+from agent.engine.vault import SCREENED_UNITS, SUMMARISED_UNITS, Vault
 from agent.errors import UserError
 from agent.log.events import Against, Enriched, Provenance, Schedule, Started, Weights, reserve_opened
 from agent.log.folder import INTERPRETER, interpreter_of, locked, new_folder

@@ -10,7 +10,7 @@ from agent.data.privacy import MIN_SHARERS
 from agent.engine import work
 from agent.engine.executor import Executor
 from agent.engine.method import standing_of
-from agent.engine.vault import Vault
+from agent.engine.vault import SCREENED_UNITS, Vault
 from agent.hypotheses.checks import StaticChecks
 from agent.hypotheses.reads import columns_read
 from agent.hypotheses.rivals import syntax_of
@@ -24,7 +24,6 @@ from certifier.study import Study
 from certifier.verdict import Trial, claim_for
 from sandbox import InvalidHypothesis
 
-SCREENED_UNITS = 3072
 WIDER_UNITS = 12_288
 EXAMPLES = 3
 Considered = tuple[Screened, Trial | None]

@@ -1,5 +1,9 @@
 """The only holder of sealed outcomes. It gives out those that the ledger has opened."""
 
+from collections.abc import Iterator
+
+import numpy as np
+
 from agent.data.dataset import Dataset
 from agent.data.enrichment import Enrichment, enriched
 from agent.data.load import EventLog
@@ -15,6 +19,9 @@ from agent.tasks.rows.task import Rows
 from sandbox import Interpreter
 
 SUMMARISED_UNITS = 20_000
+SCREENED_UNITS = 3072
+BLOCK_UNITS, BLOCK_EVENTS = 9216, 800_000
+BLOCKS = 4
 
 
 class Vault:
@@ -63,7 +70,16 @@ class Vault:
     def task(self, interpreter: Interpreter, options: DataOptions, settings: Settings) -> Task:
         """The task, fitted to the histories and to the users who are open from the start."""
         sample, opened = self.first_histories(SUMMARISED_UNITS).histories, self.first_opened(SUMMARISED_UNITS)
-        evaluator = Evaluator(self.population, interpreter)
+        evaluator = Evaluator(self.population, interpreter, list(self._first_blocks()))
         if self.population.outcome:
             return Rows(evaluator, sample, self.population, settings.goal)
         return NextItems(evaluator, sample, opened, self.population, options, settings.goal)
+
+    def _first_blocks(self) -> Iterator[Units]:
+        """The screened users are a block of their own, since many rules get no further."""
+        sizes = np.diff(self.population.histories.offsets)[self.ledger.ranked[: BLOCKS * BLOCK_UNITS]]
+        start, most = 0, min(self.ledger.schedule.open, SCREENED_UNITS)
+        for _ in range(BLOCKS):
+            if count := int(np.count_nonzero(np.cumsum(sizes[start : start + most]) <= BLOCK_EVENTS)):
+                yield self.histories(start, start + count)
+            start, most = start + count, BLOCK_UNITS

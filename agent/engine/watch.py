@@ -10,8 +10,7 @@ from agent.engine.findings.rows import RowAnalyst
 from agent.engine.ledger import schedule_for
 from agent.engine.newer import check_runs, extent_of, read_newer
 from agent.engine.options import source_names
-from agent.engine.screen import SCREENED_UNITS
-from agent.engine.vault import Vault
+from agent.engine.vault import SCREENED_UNITS, Vault
 from agent.log.folder import interpreter_of
 from agent.log.looks import Watched
 from agent.log.state import Run

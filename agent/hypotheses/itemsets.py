@@ -4,9 +4,11 @@ A family holds many sets of one shape, numbered from 0, and works on all of them
 """
 
 from dataclasses import dataclass
-from typing import Protocol
+from functools import cached_property
+from typing import Any, Protocol
 
 import numpy as np
+from numpy.typing import NDArray
 
 from agent.data.arrays import distinct, owners, spans
 from agent.hypotheses.catalogue import Catalogue, Index
@@ -19,7 +21,7 @@ the pairs are complete."""
 
 MAX_LISTED = 100_000_000
 MAX_AT_ONCE = 30_000_000
-TABLE_CELLS = 1 << 22
+TABLE_BITS = 1 << 27
 BATCH_PAIRS = 1 << 18
 
 
@@ -42,8 +44,8 @@ class Family(Protocol):
     def mean_size(self) -> float:
         """An upper bound is enough."""
 
-    def contains(self, sets: Ints, items: Ints, line: Ints) -> Mask:
-        """Row `r` says which of `items[line[r]]` are in set `sets[r]`."""
+    def contains(self, sets: Ints, items: Ints, line: Ints | None) -> Mask:
+        """Row `r` says which of `items[line[r]]` are in set `sets[r]`. With no `line`, of `items[r]`."""
 
     def head(self, sets: Ints, depth: int, limit: WorkLimit) -> Head:
         """The most popular members, looking about `depth` items deep."""
@@ -62,30 +64,46 @@ class Cells:
         sets, cells = np.divmod(distinct(sets * len(index.values) + cells), len(index.values))
         return cls(index, np.searchsorted(sets, np.arange(count + 1)), cells)
 
-    @property
+    @cached_property
     def mean_size(self) -> float:
         return float(self.index.sizes[self.cells].sum() / max(len(self.offsets) - 1, 1))
 
-    def contains(self, sets: Ints, items: Ints, line: Ints) -> Mask:
+    def contains(self, sets: Ints, items: Ints, line: Ints | None) -> Mask:
+        if self._table is None:
+            return self._in_halves(sets, items, line)
+        byte, bit, table = self._table
+        places = _by_line(byte.take(items), line)
+        places += (sets * table.shape[1]).astype(np.int32)[:, None]
+        held: Mask = table.take(places) & _by_line(bit.take(items), line) != 0
+        return held
+
+    @cached_property
+    def _table(self) -> tuple[Ints, Ints, Ints] | None:
+        """Each item's byte and bit, and a row of bits for each set. None if that is too large."""
+        present = np.zeros(len(self.index.values), bool)
+        present[self.cells] = True
+        column = np.cumsum(present, dtype=np.int32) * present  # Column 0 stands for every other cell.
+        sets, width = len(self.offsets) - 1, int(column.max()) // 8 + 1
+        if 8 * sets * width > TABLE_BITS and sets > 1:
+            return None
+        table, bits = (
+            np.zeros((sets, width), np.uint8),
+            distinct(owners(self.offsets) * (8 * width) + column[self.cells]),
+        )
+        np.add.at(table.ravel(), bits >> 3, (1 << (bits & 7)).astype(np.uint8))
+        column = column[self.index.cell_of_item]
+        return column >> 3, (1 << (column & 7)).astype(np.uint8), table
+
+    def _in_halves(self, sets: Ints, items: Ints, line: Ints | None) -> Mask:
         used, row = np.unique(sets, return_inverse=True)
-        offsets, positions = spans(self.offsets, used)
-        cells = self.cells[positions]
-        present = distinct(cells)
-        width = len(present) + 1
-        if len(used) * width > TABLE_CELLS and len(used) > 1:
-            result = np.empty((len(sets), items.shape[1]), bool)
-            for half in (row < len(used) // 2, row >= len(used) // 2):
-                lines, within = np.unique(line[half], return_inverse=True)
-                result[half] = self.contains(sets[half], items[lines], within)
-            return result
-        # A table of these sets by the cells that they use; column 0 stands for every other cell.
-        column = np.zeros(len(self.index.values), np.int32)
-        column[present] = np.arange(1, width)
-        table = np.zeros(len(used) * width, bool)
-        table[owners(offsets) * width + column[cells]] = True
-        places = column.take(self.index.cell_of_item.take(items)).take(line, axis=0)
-        places += (row * width).astype(np.int32)[:, None]
-        return table.take(places)
+        result, middle = np.empty((len(sets), items.shape[1]), bool), len(used) // 2
+        for first, stop in ((0, middle), (middle, len(used))):
+            half = (row >= first) & (row < stop)
+            offsets, positions = spans(self.offsets, used[first:stop])
+            some = Cells(self.index, offsets, self.cells[positions])
+            asked = (items[half], None) if line is None else (items, line[half])
+            result[half] = some.contains(row[half] - first, *asked)
+        return result
 
     def head(self, sets: Ints, depth: int, limit: WorkLimit) -> Head:
         offsets, positions = spans(self.offsets, sets)
@@ -110,8 +128,8 @@ class Range:
     def mean_size(self) -> float:
         return float((self.index.offsets[self.end] - self.index.offsets[self.first]).mean())
 
-    def contains(self, sets: Ints, items: Ints, line: Ints) -> Mask:
-        cells = self.index.cell_of_item.take(items).take(line, axis=0)
+    def contains(self, sets: Ints, items: Ints, line: Ints | None) -> Mask:
+        cells = _by_line(self.index.cell_of_item.take(items), line)
         return (cells >= self.first[sets, None]) & (cells < self.end[sets, None])
 
     def head(self, sets: Ints, depth: int, limit: WorkLimit) -> Head:
@@ -148,7 +166,7 @@ class Combined:
         size = left[0].mean_size + (right[0].mean_size if operation == "or" else 0)
         return cls(catalogue, operation, *left, *right, size)
 
-    def contains(self, sets: Ints, items: Ints, line: Ints) -> Mask:
+    def contains(self, sets: Ints, items: Ints, line: Ints | None) -> Mask:
         left = self.left.contains(self.left_sets[sets], items, line)
         right = self.right.contains(self.right_sets[sets], items, line)
         return {"and": np.logical_and, "or": np.logical_or, "minus": np.greater}[self.operation](left, right)
@@ -161,7 +179,7 @@ class Combined:
             return np.append(owner, others[0]), np.append(rank, others[1]), np.minimum(horizon, others[2])
         limit.spend(len(owner))
         items = self.catalogue.by_popularity[rank, None]
-        inside = self.right.contains(self.right_sets[sets][owner], items, np.arange(len(owner)))[:, 0]
+        inside = self.right.contains(self.right_sets[sets][owner], items, None)[:, 0]
         keep = inside == (self.operation == "and")
         return owner[keep], rank[keep], horizon
 
@@ -187,6 +205,10 @@ def most_popular(
         pending, depth = np.concatenate(unfinished), depth * 4
     owner, item = np.concatenate(found, axis=1)
     return owner, item
+
+
+def _by_line(values: NDArray[Any], line: Ints | None) -> NDArray[Any]:
+    return values if line is None else values.take(line, axis=0)
 
 
 def _runs(starts: Ints, lengths: Ints, limit: WorkLimit) -> tuple[Ints, Ints]:

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from agent.data.arrays import Histories, owners
+from agent.data.arrays import Histories, owners, ranges
 from agent.data.dataset import Population
 from certifier.pools import Ints
 
@@ -42,46 +42,59 @@ class Neighbours:
         self._histories = Histories(histories.offsets, histories.item, histories.time, {}, {}).take(counted)
         self._folds = folds_of(population)[counted]
         self._items = len(population.item_ids)
-        self._tables: dict[tuple[str, int], list[sparse.csr_array]] = {}
+        self._tables: dict[tuple[str, int, bool], list[sparse.csr_array]] = {}
 
-    def nearest(self, kind: str, seeds: sparse.csr_array, folds: Ints, k: Ints) -> tuple[Ints, Ints, Any]:
-        """The row of `seeds`, item and score of each row's `k` nearest other items, nearest first."""
-        depth = TABLE_DEPTHS[int(k.max(initial=0) > 2 * TABLE_DEPTHS[0])]
+    def nearest(
+        self, kind: str, seeds: sparse.csr_array, folds: Ints | None, k: Ints
+    ) -> tuple[Ints, Ints, Any]:
+        """The row of `seeds`, item and score of each row's `k` nearest other items, nearest first.
+
+        With no `folds`, all users are counted: that suits a ranker, which weighs own items apart.
+        """
+        key = kind, TABLE_DEPTHS[int(k.max(initial=0) > 2 * TABLE_DEPTHS[0])], folds is not None
         with _building:
-            if (kind, depth) not in self._tables:
-                self._tables[kind, depth] = self._build(kind, depth)
+            if key not in self._tables:
+                self._tables[key] = self._build(*key)
         found: list[tuple[Ints, Ints, Any]] = [(np.empty(0, np.int64), np.empty(0, np.int64), np.empty(0))]
-        for fold, table in enumerate(self._tables[kind, depth]):
-            rows = np.flatnonzero(folds == fold)
-            for start, stop in batches(np.diff(seeds.indptr)[rows] * depth):
+        for fold, table in enumerate(self._tables[key]):
+            rows = np.arange(len(k)) if folds is None else np.flatnonzero(folds == fold)
+            for start, stop in batches(np.minimum(np.diff(seeds.indptr)[rows] * key[1], self._items)):
                 batch = rows[start:stop]
-                chosen = seeds[batch]  # In the table's own types, or SciPy would convert the table each time.
-                given = _matrix(chosen.data, owners(chosen.indptr), chosen.indices, chosen.shape)
-                row, item, score = largest(given @ table, k[batch])
+                given = seeds[batch]  # In the table's own types, or SciPy would convert the table each time.
+                parts = (
+                    given.data.astype(np.float32),
+                    given.indices.astype(np.int32),
+                    given.indptr.astype(np.int32),
+                )
+                row, item, score = largest(sparse.csr_array(parts, given.shape) @ table, k[batch])
                 found.append((batch[row], item, score))
         row, item, score = map(np.concatenate, zip(*found, strict=True))
         return row, item, score
 
-    def _build(self, kind: str, depth: int) -> list[sparse.csr_array]:
-        count = _together if kind == "chosen_with" else _following
-        parts = [self._histories.take(np.flatnonzero(self._folds == fold)) for fold in range(FOLDS)]
-        pairs = [count(part, self._items) for part in parts]
-        totals = [_recent(part, self._items).sum(axis=0) for part in parts]
-        all_pairs, all_totals = sum(pairs[1:], pairs[0]), sum(totals)
-        edges = batches(np.diff(all_pairs.indptr))
-        tables = []
-        for own_pairs, own_totals in zip(pairs, totals, strict=True):
-            total, found = (all_totals - own_totals).astype(np.float64), []
-            for start, stop in edges:
-                scores = all_pairs[start:stop] - own_pairs[start:stop]
-                seed_total = total[start + owners(scores.indptr)]
-                scores.data = scores.data / np.sqrt((seed_total + 1) * (total[scores.indices] + SHRINKAGE))
-                row, item, score = largest(scores, np.full(stop - start, depth))
-                found.append(_matrix(score, row, item, scores.shape))
+    def _build(self, kind: str, depth: int, by_fold: bool) -> list[sparse.csr_array]:
+        groups = [self._folds != fold for fold in range(FOLDS)] if by_fold else [self._folds >= 0]
+        return [self._table(kind, self._histories.take(np.flatnonzero(users)), depth) for users in groups]
+
+    def _table(self, kind: str, histories: Histories, depth: int) -> sparse.csr_array:
+        chosen = _recent(histories, self._items)
+        pairs = chosen.T.tocsr() @ chosen if kind == "chosen_with" else _following(histories, self._items)
+        total = np.bincount(chosen.indices, minlength=self._items)
+        of_seed, of_item = (((total + added) ** -0.5).astype(np.float32) for added in (1, SHRINKAGE))
+        found = []
+        for start, stop in batches(np.diff(pairs.indptr)):
+            scores = pairs[start:stop]
+            scores.data = (
+                scores.data
+                * np.repeat(of_seed[start:stop], np.diff(scores.indptr))
+                * of_item.take(scores.indices)
+            )
+            row, item, score = largest(scores, np.full(stop - start, depth))
             # A seed's own column then turns negative in any product, and `largest` leaves it out.
-            itself = sparse.eye_array(self._items, dtype=np.float32, format="csr")
-            tables.append(sparse.vstack(found, format="csr") - np.float32(1e9) * itself)
-        return tables
+            ends = np.searchsorted(row, np.arange(1, stop - start + 1))
+            items = np.insert(item.astype(np.int32), ends, np.arange(start, stop))
+            starts = np.append(0, ends + np.arange(1, stop - start + 1)).astype(np.int32)
+            found.append(sparse.csr_array((np.insert(score, ends, -1e9), items, starts), scores.shape))
+        return sparse.vstack(found, format="csr")
 
 
 def batches(work: Ints) -> list[tuple[int, int]]:
@@ -95,16 +108,10 @@ def _matrix(values: Any, rows: Ints, columns: Ints, shape: tuple[int, int]) -> s
 
 
 def _recent(histories: Histories, items: int) -> sparse.csr_array:
-    user = owners(histories.offsets)
-    recent = histories.last[user] - np.arange(len(user)) < RECENT_EVENTS
+    offsets, events = histories.latest(RECENT_EVENTS)
     return _matrix(
-        np.ones(recent.sum()), user[recent], histories.item[recent], (len(histories), items)
+        np.ones(len(events)), owners(offsets), histories.item[events], (len(histories), items)
     ).sign()
-
-
-def _together(histories: Histories, items: int) -> sparse.csr_array:
-    chosen = _recent(histories, items)
-    return chosen.T.tocsr() @ chosen
 
 
 def _following(histories: Histories, items: int) -> sparse.csr_array:
@@ -122,13 +129,13 @@ def _following(histories: Histories, items: int) -> sparse.csr_array:
 
 def largest(scores: sparse.csr_array, k: Ints) -> tuple[Ints, Ints, Any]:
     """Each row's `k` largest positive entries. One integer sort ranks all rows, with a fixed tie-break."""
-    positive = scores.data > 0
-    grade = scores.data[positive].astype(np.float32).view(np.int32) >> 15
-    keys = owners(scores.indptr)[positive] << 40 | (0xFFFF - grade).astype(np.int64) << 24
-    keys |= scores.indices[positive]
+    grade = np.maximum(scores.data.astype(np.float32, copy=False).view(np.int32), 0) >> 15
+    keys = np.repeat(np.arange(len(k), dtype=np.int64) << 40 | 0xFFFF << 24, np.diff(scores.indptr))
+    keys -= grade.astype(np.int64) << 24
+    keys |= scores.indices
     keys.sort()
-    row = keys >> 40
-    starts = np.searchsorted(row, np.arange(len(k)))
-    keys = keys[np.arange(len(keys)) < (starts + k)[row]]
+    starts = scores.indptr[:-1].astype(np.int64)
+    positive_ends = np.searchsorted(keys, np.arange(len(k), dtype=np.int64) << 40 | 0xFFFF << 24)
+    keys = keys[ranges(starts, np.minimum(starts + k, positive_ends))[1]]
     kept = ((0xFFFF - (keys >> 24 & 0xFFFF)) << 15).astype(np.int32).view(np.float32)
     return keys >> 40, keys & 0xFFFFFF, kept

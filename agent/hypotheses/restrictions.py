@@ -3,11 +3,12 @@
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import chain
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from scipy import sparse
 
-from agent.data.arrays import Histories, owners, padded, spans
+from agent.data.arrays import Histories, distinct, distinct_rows, owners, padded, spans
 from agent.hypotheses.catalogue import Catalogue
 from agent.hypotheses.itemsets import Cells, Combined, Family, Range, WorkLimit, most_popular
 from certifier.pools import Ints, Mask
@@ -16,6 +17,7 @@ from sandbox import InvalidHypothesis, Output, Step
 LISTED_UNITS = 512
 Assigned = tuple[Family, Ints]
 """A family, and the set that each unit gets from it."""
+_own_items: WeakKeyDictionary[Histories, Cells] = WeakKeyDictionary()
 
 
 @dataclass(frozen=True)
@@ -53,7 +55,8 @@ class Restrictions:
 
     @classmethod
     def own_items(cls, catalogue: Catalogue, histories: Histories) -> "Restrictions":
-        family = Cells(catalogue.by_item, histories.offsets, histories.item)
+        if (family := _own_items.get(histories)) is None or family.index is not catalogue.by_item:
+            family = _own_items[histories] = Cells(catalogue.by_item, histories.offsets, histories.item)
         return cls(catalogue, [family], np.zeros(len(histories), np.int64), np.arange(len(histories)))
 
     @classmethod
@@ -69,21 +72,43 @@ class Restrictions:
     def in_scope(self) -> Mask:
         return self.family_of_unit >= 0
 
+    def of(self, units: slice, scope: Mask) -> "Restrictions":
+        """For some of the units, of which only those in `scope` keep their sets."""
+        families = np.where(scope, self.family_of_unit[units], -1)
+        return Restrictions(self.catalogue, self.families, families, self.set_of_unit[units])
+
+    def combined(self, operation: str, other: "Restrictions") -> "Restrictions":
+        """Unit by unit. The two must have one scope."""
+        pairs = np.where(self.in_scope, self.family_of_unit * len(other.families) + other.family_of_unit, -1)
+        found = Restrictions.nobody(self.catalogue, len(pairs))
+        for pair in distinct(pairs[pairs >= 0]).tolist():
+            units, (left, right) = np.flatnonzero(pairs == pair), divmod(pair, len(other.families))
+            sides = (
+                (self.families[left], self.set_of_unit[units]),
+                (other.families[right], other.set_of_unit[units]),
+            )
+            family, found.set_of_unit[units] = _combine(self.catalogue, operation, *sides)
+            found.family_of_unit[units] = len(found.families)
+            found.families.append(family)
+        return found
+
     def contains(self, units: Ints, items: Ints, line: Ints | None = None) -> Mask:
         """Row `r` says which of `items[line[r]]` are in the set of `units[r]`.
 
         Without `line`, `items` is one list for all units, or a row for each.
         """
+        is_shared = line is not None or items.ndim == 1
         if line is None:
             line = np.zeros(len(units), np.int64) if items.ndim == 1 else np.arange(len(units))
         items = np.atleast_2d(items)
         result = np.zeros((len(units), items.shape[1]), bool)
         for family, rows in self._by_family(units):
-            lines, within = np.unique(line[rows], return_inverse=True)
-            asked, repeat = np.unique(
-                self.set_of_unit[units[rows]] * len(lines) + within, return_inverse=True
-            )
-            result[rows] = family.contains(asked // len(lines), items[lines], asked % len(lines))[repeat]
+            sets = self.set_of_unit[units[rows]]
+            if is_shared:
+                first, repeat = np.unique(sets * len(items) + line[rows], True, True)[1:]
+                result[rows] = family.contains(sets[first], items, line[rows[first]])[repeat]
+            else:
+                result[rows] = family.contains(sets, items if len(rows) == len(items) else items[rows], None)
         return result
 
     def most_popular(self, units: Ints, k: int, without: "Restrictions | None" = None) -> Ints:
@@ -148,12 +173,12 @@ class _Builder:
             return family, np.zeros(len(self.folds), np.int64)
         index = self.catalogue.index(step.column)
         first, end = index.cells_between(self._numbers(step, 0), self._numbers(step, 1))
-        units, sets = _distinct_rows(first, end)
+        units, sets = distinct_rows(first, end)
         return Range(self.catalogue, index, first[units], end[units]), sets
 
     def _top(self, assigned: Assigned, step: Step) -> Assigned:
         k = self._k(step)
-        units, sets = _distinct_rows(assigned[1], k)
+        units, sets = distinct_rows(assigned[1], k)
         pairs = most_popular(self.catalogue, assigned[0], assigned[1][units], k[units], self.limit)
         return Cells.from_pairs(self.catalogue.by_item, len(units), *pairs), sets
 
@@ -164,7 +189,7 @@ class _Builder:
             apart.append(self.folds)
         if step.op == "like" or step.op.startswith("chosen"):
             apart.append(self._k(step))
-        units, sets = _distinct_rows(*apart)
+        units, sets = distinct_rows(*apart)
         offsets, positions = spans(step.offsets, self.expression_of_unit[units])
         members = step.members[positions]
         if step.column is not None:
@@ -202,17 +227,8 @@ def _prefix(catalogue: Catalogue, items: int) -> Range:
 
 
 def _combine(catalogue: Catalogue, operation: str, left: Assigned, right: Assigned) -> Assigned:
-    units, sets = _distinct_rows(left[1], right[1])
+    units, sets = distinct_rows(left[1], right[1])
     return Combined.of(catalogue, operation, (left[0], left[1][units]), (right[0], right[1][units])), sets
-
-
-def _distinct_rows(*columns: np.ndarray) -> tuple[Ints, Ints]:
-    """The first row with each distinct combination, and each row's combination."""
-    combination = np.zeros(len(columns[0]), np.int64)
-    for column in columns:
-        values, codes = np.unique(column, return_inverse=True)
-        _, first, combination = np.unique(combination * len(values) + codes, True, True)
-    return first, combination
 
 
 def _fingerprints(offsets: Ints, members: Ints) -> np.ndarray:

@@ -92,7 +92,13 @@ def guarded(action: Callable[[str], list[Any] | None]) -> Callable[[str], str]:
 
 @guarded
 def load(data: str) -> None:
-    global code
+    global code, choice, failure, members, total_steps
+    # An instance may serve one stateless expression after another.
+    choice, failure, members, total_steps, itemsets.ids_given = array("i"), None, 0, 0, False
+    for held in (numbered, shapes, units.arrays, units.columns, units.cells):
+        held.clear()
+    itemsets.known_condition.cache_clear()
+    vars(hypothesis).pop("in_scope", None)
     gc.set_threshold(50_000)
     warnings.simplefilter("ignore")  # Showing one would look for its source file.
     next_line = iter(data.split("\n")).__next__

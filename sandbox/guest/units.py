@@ -90,8 +90,8 @@ def load(header: dict[str, Any], next_line: Callable[[], str]) -> None:
                 setattr(Event, name, property(current.__getitem__))
     if header["task"] != "items":  # `x.plan` is short for `x.user.plan`.
         for name in header["user"]:
-            if not hasattr(unit_class := Row if is_table else Unit, name):
-                setattr(unit_class, name, vars(User)[name])
+            if is_table or name not in UNIT_NAMES:
+                setattr(Row if is_table else Unit, name, vars(User)[name])
     Event.time = property(time_of) if "time" in arrays else unsent("time")  # type: ignore[attr-defined]
 
 
@@ -179,3 +179,6 @@ class Unit:
         if k is None:
             return decode(max(counts, key=counts.__getitem__)) if counts else None
         return list(map(decode, sorted(counts, key=counts.__getitem__, reverse=True)[: count(k)]))
+
+
+UNIT_NAMES = frozenset(dir(Unit))

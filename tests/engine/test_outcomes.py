@@ -9,6 +9,7 @@ import pytest
 
 import agent
 from agent.data.options import DataOptions
+from agent.engine.ledger import schedule_for
 from agent.tasks.rows.table import load_table
 from tests.support.endpoint import ScriptedEndpoint, answer, calling
 from tests.support.runs import events_of, patterns_of
@@ -177,7 +178,7 @@ def test_sealed_outcomes_change_nothing_before_they_open(tmp_path):
     incomes, owed = (units.histories.user_columns[name] for name in ("income", "debt"))
     opened = {
         (incomes.values[incomes.codes[n]], owed.values[owed.codes[n]])
-        for n in np.argsort(units.user_keys)[:1000]
+        for n in units.ranked[: schedule_for(units, 1).open]
     }
     sealed = np.array([pair not in opened for pair in zip(table.income, table.debt, strict=True)])
     sealed &= ~table.duplicated(["income", "debt"], keep=False)

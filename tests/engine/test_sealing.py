@@ -39,7 +39,7 @@ def test_shuffling_sealed_outcomes_changes_nothing_before_they_open(
             data = saved(tmp_path / name, tables)
             agent.run(**data, **model, proposer=proposer, rounds=3, out=tmp_path / name / "run", report=False)
         started, *later = events_of(tmp_path / name / "run")
-        started["provenance"] |= dict.fromkeys(("time", "sources", "base_url"))
+        started["provenance"] |= dict.fromkeys(("time", "sources", "base_url", "extent"))
         return data, [started | {"data_digest": None}, *later], [r.body for r in endpoint.requests]
 
     tables = drinks(users)

@@ -51,7 +51,7 @@ def changed(rows, name, change):
     return [rows[0], *([*row[:at], change(row[at]), *row[at + 1 :]] for row in rows[1:])]
 
 
-def read(folder, events=EVENTS, items=None, users=None, seed=0, loader=load_dataset, **options):
+def read(folder, events=EVENTS, items=None, users=None, loader=load_dataset, **options):
     """Load tables given as rows, text or bytes, or as anything that `Sources` takes."""
     sources = {
         role: save(folder / f"{role}.csv", table) if isinstance(table, list | str | bytes) else table

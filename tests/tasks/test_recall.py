@@ -3,10 +3,10 @@
 import numpy as np
 import pytest
 
-from agent.engine.ledger import schedule_for
 from agent.engine.vault import Vault
 from agent.hypotheses.catalogue import Catalogue
 from agent.hypotheses.restrictions import Restrictions
+from agent.log.events import Schedule
 from agent.tasks.next_items.recall import Recall
 from benchmarks.validity_worlds import used_up
 from certifier.pools import Pools
@@ -20,7 +20,7 @@ def sets_of(ragged):
 @pytest.mark.parametrize("seed", range(3))
 def test_recall_within_pools(seed, few_repeats):
     dataset = used_up(np.random.default_rng(seed), 300, repeats=0.3)
-    vault = Vault(dataset, schedule_for(dataset.population, 1))
+    vault = Vault(dataset, Schedule(open=60, round_banks={}, reserve=240))
     catalogue = Catalogue(vault.population)
     units = vault.opened_units(0, 60)
     lent = vault.histories(100, 160).histories  # Other users' histories make varied sets.

@@ -96,7 +96,8 @@ def test_a_column_that_gives_the_outcome_away_is_named_and_left_out(leak):
 
 
 def test_a_large_table_is_sampled_whatever_its_order(monkeypatch):
-    monkeypatch.setattr("agent.data.rows.MAX_ROWS", 300)
+    for module in ("rows", "row_sample"):
+        monkeypatch.setattr(f"agent.data.{module}.MAX_ROWS", 300)
     population = loaded(TABLE)
     assert len(population.user_ids) == 300 and population.outcome.scale == 2
     assert cells(loaded(TABLE[::-1])) == cells(population)

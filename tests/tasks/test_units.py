@@ -42,13 +42,12 @@ def test_holdouts(tmp_path, days, options, history, outcome):
     assert ("".join(sorted(seen)), "".join(held)) == (history, outcome)
 
 
-def test_random_cuts_fall_anywhere_and_follow_the_seed(tmp_path):
+def test_random_cuts_fall_anywhere(tmp_path):
     events = log(**{f"u{u}": "a b c d e" for u in range(200)})
-    first, second = (units(read(tmp_path, events, holdout="random:2", seed=seed)) for seed in (0, 1))
+    first = units(read(tmp_path, events, holdout="random:2"))
     cuts = ["".join([*seen, "|", *held]) for seen, held in first.values()]
     assert set(cuts) == {"a|bc", "ab|cd", "abc|de", "abcd|e"}
     assert min(map(cuts.count, set(cuts))) > 30
-    assert first != second
 
 
 def test_users_who_cannot_be_split_are_counted(tmp_path):
@@ -71,7 +70,6 @@ def test_order_within_a_timestamp_is_neither_file_order_nor_id_order(tmp_path):
     found = units(read(tmp_path, events))
     assert len({tuple(seen) for seen, _ in found.values()}) == 6
     assert found == units(read(tmp_path, [events[0], *events[:0:-1]]))
-    assert found != units(read(tmp_path, events, seed=1))
 
 
 def test_time_zone(tmp_path):

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from agent.engine.findings.covers import Held, held_by
 from agent.engine.findings.panel import Panel
 from agent.tasks.base import uniform
 from agent.tasks.logit import climb_logit
@@ -74,10 +75,10 @@ class ChoiceModel:
         if log_weight is None:
             self.refit([name], passes=2)
         else:
-            self._shift(name, log_weight, _touched(cover))
+            self._shift(name, log_weight)
 
     def remove(self, name: str) -> None:
-        self._shift(name, -self.log_weights[name], _touched(self.covers[name]))
+        self._shift(name, -self.log_weights[name])
         del self.covers[name], self.log_weights[name]
 
     def reweighted(self, panel: Panel, log_weights: dict[str, float]) -> "ChoiceModel":
@@ -87,7 +88,7 @@ class ChoiceModel:
             if name not in twin.covers:
                 twin.add(name, panel.cover(name), 0.0)
             if change := log_weights.get(name, 0.0) - twin.log_weights[name]:
-                twin._shift(name, change, _touched(twin.covers[name]))
+                twin._shift(name, change)
         return twin
 
     @property
@@ -97,15 +98,14 @@ class ChoiceModel:
 
     def refit(self, names: list[str] | None = None, passes: int = 1) -> None:
         for name in (list(self.covers) if names is None else names) * passes:
-            rows = _touched(self.covers[name])
-            _, _, wins, losses = self._contests(self.covers[name], rows)
-            self._shift(name, _log_odds(wins, losses), rows)
+            mass, wins, losses = self._contests(held_by(self.covers[name], self._chosen))
+            self._shift(name, _log_odds(wins, losses), mass)
 
     def assess(self, cover: Mask) -> Assessment:
-        rows = _touched(cover)
-        inside, mass, wins, losses = self._contests(cover, rows)
+        held = held_by(cover, self._chosen)
+        rows, inside, (mass, wins, losses) = held.rows, held.inside, self._contests(held)
         log_odds = _log_odds(wins, losses)
-        own, observed = self._own[rows], self._observed[rows]
+        own, observed = self._own.take(rows, axis=0), self._observed.take(rows, axis=0)
         field = own + self._total[rows, None]
         grown = np.log1p(math.expm1(log_odds) * (own * inside + mass[:, None]) / field)
         gain = float((observed * (log_odds * inside - grown)).sum()) / self.hit_size
@@ -126,26 +126,30 @@ class ChoiceModel:
         scale = self._observed / (self._own + self._total[:, None])
         return np.hstack([scale * self._total[:, None], self._drawn * scale.sum(axis=1, keepdims=True)])
 
-    def _contests(self, cover: Mask, rows: np.ndarray | slice) -> tuple[Mask, Floats, Floats, Floats]:
-        """By user: how far an item in the set beat the draws outside it, and the reverse."""
-        held, total = cover[rows], self._total[rows]
-        inside = held[:, : self._chosen]
-        mass = np.einsum("ij,ij->i", self._drawn[rows], held[:, self._chosen :])
-        scale = self._observed[rows] / (self._own[rows] + total[:, None])
-        within = np.einsum("ij,ij->i", scale, inside)
-        return (
-            inside,
-            mass,
-            within * np.maximum(total - mass, 0),
-            np.maximum(scale.sum(axis=1) - within, 0) * mass,
-        )
+    def _contests(self, held: Held) -> tuple[Floats, Floats, Floats]:
+        """By user: the set's mass among the draws, how far its items beat the others, and the reverse."""
+        mass, total = self._mass(held), self._total.take(held.rows)
+        scale = self._own.take(held.rows, axis=0)
+        scale += total[:, None]
+        np.divide(self._observed.take(held.rows, axis=0), scale, out=scale)
+        every = np.einsum("ij->i", scale)
+        within = np.einsum("ij,ij->i", scale, held.inside)
+        return mass, within * np.maximum(total - mass, 0), np.maximum(every - within, 0) * mass
 
-    def _shift(self, name: str, change: float, rows: np.ndarray | slice) -> None:
+    def _mass(self, held: Held) -> Floats:
+        return np.bincount(held.row_of_draw, self._drawn.take(held.draws), len(held.rows)).astype(np.float64)
+
+    def _shift(self, name: str, change: float, mass: Floats | None = None) -> None:
+        if not change:
+            return
         self.log_weights[name] += change
-        factor = 1 + math.expm1(change) * self.covers[name][rows]
-        self._own[rows] *= factor[:, : self._chosen]
-        self._drawn[rows] *= factor[:, self._chosen :]
-        self._total[rows] = self._drawn[rows].sum(axis=1)
+        held = held_by(self.covers[name], self._chosen)
+        total = self._total.take(held.rows) + math.expm1(change) * (
+            self._mass(held) if mass is None else mass
+        )
+        self._total[held.rows] = np.maximum(total, 0)
+        for weights, cells in ((self._own, held.choices), (self._drawn, held.draws)):
+            weights.put(cells, weights.take(cells) * math.exp(change))
 
 
 class ExactModel(ChoiceModel):
@@ -165,7 +169,7 @@ class ExactModel(ChoiceModel):
             fitted = self._fit(covers, list(self.log_weights.values()))[0]
             weights = self._base * np.exp(np.tensordot(fitted, np.array(covers, np.float64), 1))
             self.log_weights = dict(zip(self.covers, fitted.tolist(), strict=True))
-            self._own, self._drawn = np.where(self._observed > 0, weights[:, :1], 1), weights[:, 1:]
+            self._own, self._drawn = np.where(self._observed > 0, weights[:, :1], 1), weights[:, 1:].copy()
             self._total = self._drawn.sum(axis=1)
 
     def assess(self, cover: Mask) -> Assessment:
@@ -222,11 +226,6 @@ def fitted(
         model.add(name, cover, start.get(name, 0.0))
     model.refit(passes=passes)
     return model
-
-
-def _touched(cover: Mask) -> np.ndarray | slice:
-    rows = np.flatnonzero(cover.any(axis=1))
-    return rows if 2 * len(rows) < len(cover) else slice(None)
 
 
 def _log_odds(wins: Floats, losses: Floats) -> float:

@@ -107,6 +107,6 @@ class RankedSample(Sample):
         panel, size = self.panel, self._task.evaluator.catalogue.size
         places = contemporaries(self._opened, self.units, size)
         drawn = self._opened.outcomes.item[places]
-        allowed = (places >= 0) & ~OwnItems(self.units.histories, size).find(np.arange(len(drawn)), drawn)[1]
+        allowed = (places >= 0) & ~OwnItems(self.units.histories, size).find_all(drawn)[1]
         weights = np.hstack([self._new[:, : panel.chosen], allowed]).astype(np.float64)
         return places, np.hstack([panel.items[:, : panel.chosen], drawn]), weights

@@ -6,9 +6,10 @@ from functools import cache
 import numpy as np
 
 from agent.engine.findings.choice import MIN_ADDED_LIFT, MIN_Z, Assessment, ChoiceModel
+from agent.engine.findings.covers import held_by
 from agent.engine.findings.panel import Panel
 from agent.hypotheses.rivals import size_of
-from certifier.pools import Mask
+from certifier.pools import Ints
 
 SIZE_COST = 0.1
 """Log-likelihood for each node of a rule's syntax tree: between equals, the simpler rule wins."""
@@ -28,7 +29,7 @@ class Selection:
         handicaps: Mapping[str, float] | None = None,
     ) -> None:
         """`handicaps` are in log-likelihood."""
-        self.panel, self.model, self._choices = panel, model, panel.choices
+        self.panel, self.model, self._choices = panel, model, np.packbits(panel.choices)
         self._bar, self._handicaps = (min(min_lift, MIN_ADDED_LIFT), min_z), handicaps or {}
         self._size = cache(size_of)
 
@@ -111,7 +112,11 @@ class Selection:
     def overlapping(self, code: str, model: ChoiceModel | None = None) -> list[str]:
         """The parts of the model whose hits go with this rule's, or against them, and so move with it."""
         hits, width = self._hits(code), self.panel.chosen
-        others = {key: cover[:, :width] for key, cover in (model or self.model).covers.items() if key != code}
+        others = {
+            key: held_by(cover, width).bits
+            for key, cover in (model or self.model).covers.items()
+            if key != code
+        }
         return [k for k, cover in others.items() if abs(self._association(cover & self._choices, hits)) > 0.1]
 
     def _swap(self, contenders: list[str]) -> bool:
@@ -127,13 +132,14 @@ class Selection:
                     self.model, swapped = self.beside(rest, best), True
         return swapped
 
-    def _association(self, first: Mask, second: Mask) -> float:
+    def _association(self, first: Ints, second: Ints) -> float:
         """How much more of `first`'s hits are `second`'s than of all choices."""
         return _share(second, first) - _share(second, self._choices)
 
-    def _hits(self, code: str) -> Mask:
-        return self.panel.cover(code)[:, : self.panel.chosen] & self._choices
+    def _hits(self, code: str) -> Ints:
+        """A bit for each choice."""
+        return held_by(self.panel.cover(code), self.panel.chosen).bits & self._choices
 
 
-def _share(part: Mask, whole: Mask) -> float:
-    return int(np.count_nonzero(part & whole)) / (int(np.count_nonzero(whole)) or 1)
+def _share(part: Ints, whole: Ints) -> float:
+    return int(np.bitwise_count(part & whole).sum()) / (int(np.bitwise_count(whole).sum()) or 1)

@@ -73,6 +73,8 @@ class Slices:
         return Slice(users, units, sets)
 
     def _sets(self, finding: Pattern, units: Units) -> Restrictions:
+        if (found := self.evaluator.from_parts(finding.code, units)) and not found[1]:
+            return found[0]
         try:
             output = self.evaluator.sandbox.run(finding.code, units.histories)
             sets = Restrictions.from_output(self.evaluator.catalogue, output, units.folds)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from agent.data.arrays import Histories, look_up, owners, padded
+from agent.data.arrays import Histories, owners, padded
 from agent.hypotheses.catalogue import Catalogue
 from agent.hypotheses.evaluator import OpenUnits
 from agent.tasks.base import Prediction, uniform
@@ -83,7 +83,7 @@ class Baseline:
         histories = units.histories
         popularity, recent = np.maximum(self._popularity[items], 1e-300), self._at_the_time(units, items)
         own = OwnItems(histories, self._items)
-        pair, seen = own.find(np.arange(len(units)), items)
+        pair, seen = own.find_all(items)
         classes = {
             "popularity": self._popularity_class[items],
             "trend": 1 + np.searchsorted(TREND_EDGES, recent / popularity),
@@ -138,8 +138,16 @@ class Baseline:
             owners(outcomes.offsets) * STEPS + self._step(outcomes.time), return_counts=True
         )
         user, step = np.divmod(pairs, STEPS)
-        place, found = look_up(self._recent_keys, step[:, None] * self._items + items[user])
-        shares = self._recent_shares[place] * found * (counts / outcomes.sizes[user])[:, None]
+        shares, table = np.empty((len(user), items.shape[1])), np.zeros(self._items)
+        order, edges = (
+            np.argsort(step, kind="stable"),
+            np.searchsorted(self._recent_keys, np.arange(STEPS + 1) * self._items),
+        )
+        for rows in np.split(order, np.flatnonzero(np.diff(step[order])) + 1):
+            sold = slice(edges[step[rows[0]]], edges[step[rows[0]] + 1])
+            table[recent := self._recent_keys[sold] % self._items] = self._recent_shares[sold]
+            shares[rows], table[recent] = table.take(items[user[rows]]), 0
+        shares *= (counts / outcomes.sizes[user])[:, None]
         mean: Floats = np.add.reduceat(shares, np.searchsorted(user, np.arange(len(units))))
         return mean
 

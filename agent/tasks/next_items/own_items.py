@@ -5,7 +5,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from agent.data.arrays import Histories, distinct, look_up, owners
+from agent.data.arrays import Histories, distinct, find_in_rows, look_up, owners
 from certifier.pools import Floats, Ints, Mask
 
 
@@ -20,15 +20,22 @@ class OwnItems:
         """For a row of items for each user: the pair, and whether there is one."""
         return look_up(self._keys, user[:, None] * self._items + items)
 
+    def find_all(self, items: Ints) -> tuple[Ints, Mask]:
+        """As `find`, for every user in turn."""
+        pair = find_in_rows(
+            np.searchsorted(self.user, np.arange(len(items) + 1)), self.item, items, self._items
+        )
+        return pair, pair >= 0
+
     def sums(self, weights: NDArray[np.floating]) -> Floats:
         """Of a weight for each event, by pair."""
         return np.bincount(self._pair, weights).astype(np.float64)
 
-    @property
+    @cached_property
     def user(self) -> Ints:
         return self._keys // self._items
 
-    @property
+    @cached_property
     def item(self) -> Ints:
         return self._keys % self._items
 

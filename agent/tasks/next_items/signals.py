@@ -49,6 +49,7 @@ class ItemSignals:
         self.bestsellers = {
             name: np.argsort(-sales - catalogue.listed, kind="stable") for name, sales in self.sales.items()
         }
+        self.sales_rank = np.argsort(self.bestsellers["two months"])
 
     def ages(self, times: Ints) -> Floats:
         """In horizons."""
@@ -77,11 +78,13 @@ class UserSignals:
     def own_items(self, half_life: str, count: int) -> Ints:
         """Each user's most chosen items, the better selling first among equals, padded with -1."""
         own = self._own
-        order = np.lexsort((-self._items.sales["two months"][own.item], -self._counts[half_life], own.user))
-        return padded(own.user[order], own.item[order], len(self._users), count)
+        selling = self._items.bestsellers["two months"]
+        grade = self._counts[half_life].astype(np.float32).view(np.int32).astype(np.int64) >> 10
+        keys = np.sort(own.user << 45 | (0x1FFFFF - grade) << 24 | self._items.sales_rank[own.item])
+        return padded(keys >> 45, selling[keys & 0xFFFFFF], len(self._users), count)
 
     def seen(self, items: Ints) -> Mask:
-        return self._own.find(self._users, items)[1]
+        return self._own.find_all(items)[1]
 
     def of(self, items: Ints, with_own: bool) -> dict[str, Floats]:
         """By name, for a row of items for each user."""
@@ -95,7 +98,7 @@ class UserSignals:
         signals["co-occurrence by history length"] = signals["with history, rank"] * length
         signals["co-occurrence by absence"] = signals["with history, rank"] * absence
         if with_own:
-            pair, seen = self._own.find(self._users, items)
+            pair, seen = self._own.find_all(items)
             of_pair = {name: values[pair] for name, values in self._own_signals().items()}
             of_pair |= {"": np.ones(1), " by sales": signals["sales, fortnight"], " by absence": absence}
             signals |= {f"own{name}": values * seen for name, values in of_pair.items()}
