@@ -53,7 +53,7 @@ class Sandbox:
         item_columns: Mapping[str, Column],
         task: TaskKind = "items",
     ) -> None:
-        self.interpreter, self._task = interpreter, task
+        self.interpreter, self.task = interpreter, task
         self._item_ids = [None, *item_ids]
         self._item_columns = item_columns
         self._idle: dict[str, list[Instance]] = {}
@@ -61,7 +61,7 @@ class Sandbox:
         weakref.finalize(self, _close, self._idle)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Sandbox, (self.interpreter, self._item_ids[1:], self._item_columns, self._task)
+        return Sandbox, (self.interpreter, self._item_ids[1:], self._item_columns, self.task)
 
     @cached_property
     def _item_index(self) -> dict[Any, int]:
@@ -89,7 +89,7 @@ class Sandbox:
     def _run_with_needs(
         self, code: str, histories: Histories, needs: set[str], shared: bool = False
     ) -> Output:
-        schema = Schema.of(self._item_columns, histories, self._task)
+        schema = Schema.of(self._item_columns, histories, self.task)
         while True:
             try:
                 return self._attempt(code, histories, needs, schema, shared)

@@ -1,6 +1,6 @@
 """Columns, histories and outcomes as plain arrays."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -31,8 +31,8 @@ def owners(offsets: Ints) -> Ints:
 
 def places(owner: Ints) -> Ints:
     """Each entry's position in its row, given ascending owners."""
-    entries = np.arange(len(owner))
-    return entries - np.maximum.accumulate(entries * (np.diff(owner, prepend=-1) != 0))
+    starts = np.flatnonzero(np.diff(owner, prepend=-1))
+    return np.arange(len(owner)) - np.repeat(starts, np.diff(starts, append=len(owner)))
 
 
 def padded(owner: Ints, entries: Ints, rows: int, width: int) -> Ints:
@@ -125,11 +125,14 @@ class Histories:
         """As `ranges`, for each unit's latest events."""
         return ranges(np.maximum(self.offsets[1:] - count, self.offsets[:-1]), self.offsets[1:])
 
+    def of_events(self, offsets: Ints, events: Ints) -> "Histories":
+        """The same units, with these events."""
+        columns = {name: column.take(events) for name, column in self.event_columns.items()}
+        return Histories(offsets, self.item[events], self.time[events], columns, self.user_columns)
+
     def take(self, units: Ints) -> "Histories":
-        offsets, events = spans(self.offsets, units)
-        of_events = {name: column.take(events) for name, column in self.event_columns.items()}
         of_users = {name: column.take(units) for name, column in self.user_columns.items()}
-        return Histories(offsets, self.item[events], self.time[events], of_events, of_users)
+        return replace(self.of_events(*spans(self.offsets, units)), user_columns=of_users)
 
 
 @dataclass(frozen=True, eq=False)

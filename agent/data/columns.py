@@ -3,6 +3,7 @@
 import json
 import re
 import unicodedata
+import weakref
 from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
@@ -38,6 +39,8 @@ ENTRY = re.compile(r"""(?:")((?:[^"\\]|\\.)*+)"|'((?:[^'\\]|\\.)*+)'|([^,\s][^,]
 RECORD = re.compile(r"""\[?\s*+\{\s*+["'][^"']*+["']\s*+:""")
 INTEGERS = re.compile(r"[0-9]++(?:(?:[,;] ?| )[0-9]++)*+")
 SPACED_NUMBERS = re.compile(r"[-\d.\s]++")
+
+_id_columns: dict[int, Column] = {}
 
 
 def is_list_type(kind: pa.DataType) -> bool:
@@ -105,6 +108,22 @@ def _label(text: str) -> str:
 
 
 def id_column(name: str, array: pa.ChunkedArray) -> Column:
+    """Several steps of reading ask for one column, so the answer is kept while it lives."""
+    if id(array) not in _id_columns:
+        _id_columns[id(array)] = _id_column(name, array)
+        weakref.finalize(array, _id_columns.pop, id(array), None)
+    return _id_columns[id(array)]
+
+
+def _id_column(name: str, array: pa.ChunkedArray) -> Column:
+    if pa.types.is_integer(array.type) and array.null_count < len(array):  # No such id needs mending.
+        encoded = array.combine_chunks().dictionary_encode()
+        labels = encoded.dictionary.cast(pa.string())
+        order = pc.sort_indices(labels).to_numpy()
+        place = np.zeros(len(order) + 1, np.int32)
+        place[order] = np.arange(1, len(order) + 1)
+        codes = place[encoded.indices.fill_null(len(order)).to_numpy()]
+        return Column("text", [None, *labels.take(order).to_pylist()], codes)
     texts, codes = distinct_texts(name, array)
     if rounded := [text for text in texts if "+" in text and ROUNDED.fullmatch(text)]:
         raise UserError(
@@ -182,8 +201,9 @@ def _plain_numbers(array: pa.ChunkedArray, reader: NumberReader) -> Column | Non
 def number_column(numbers: NDArray[Any]) -> Column:
     """What is not finite is missing."""
     present, codes = np.isfinite(numbers), np.zeros(len(numbers), np.int32)
-    values, places = np.unique(numbers[present].astype(np.float64), return_inverse=True)
-    codes[present] = places + 1
+    encoded = pa.array(numbers[present].astype(np.float64) + 0.0).dictionary_encode()
+    values, places = np.unique(encoded.dictionary.to_numpy(), return_inverse=True)
+    codes[present] = (places + 1)[encoded.indices.to_numpy()]
     return Column("number", [None, *(int(v) if v.is_integer() else v for v in values.tolist())], codes)
 
 

@@ -1,11 +1,12 @@
 """From a user's files to an event log: read, type, shape, order."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from hashlib import sha256
 
 import numpy as np
 
-from agent.data.arrays import ranges
+from agent.data.arrays import Column, ranges
 from agent.data.columns import compact
 from agent.data.extent import Extent, event_hashes, log_extent
 from agent.data.hashing import Hashes, digest_rows, hash_rows, hash_values, mix
@@ -29,10 +30,19 @@ class EventLog:
     user_ids: list[str]
     user_keys: Hashes
     item_ids: list[str]
+    item_rows: Ints
+    """Each item's row among the items, or -1."""
     tables: dict[str, Attributes]
     reading: Reading
     digest: str
     extent: Extent
+
+    def with_columns(self, wanted: Callable[[str], bool]) -> "EventLog":
+        def kept(columns: dict[str, Column]) -> dict[str, Column]:
+            return {name: column for name, column in columns.items() if wanted(name)}
+
+        tables = {role: replace(table, columns=kept(table.columns)) for role, table in self.tables.items()}
+        return replace(self, events=replace(self.events, columns=kept(self.events.columns)), tables=tables)
 
     def of_users(self, users: Ints, ends: Ints | None = None) -> "EventLog":
         """Each one's events, up to the row in `ends`."""
@@ -104,6 +114,7 @@ def load(sources: Sources, options: DataOptions, split: int = 0, after: int | No
         user.values[1:],
         user_keys,
         item_ids,
+        tables["item"].rows_of(item_ids),
         tables,
         reading,
         digest,

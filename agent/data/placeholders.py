@@ -58,7 +58,7 @@ def placeholder_times(times: Ints, present: Mask) -> Mask:
 
 
 def _matching(ids: Column, pattern: re.Pattern[str]) -> Mask:
-    return np.array([False, *(pattern.fullmatch(value) is not None for value in ids.values[1:])])
+    return np.array([False, *map(bool, map(pattern.fullmatch, ids.values[1:]))])
 
 
 def _negative_one(ids: Column) -> Mask:

@@ -72,7 +72,9 @@ class Attributes:
 
     def columns_for(self, ids: list[Any]) -> dict[str, Column]:
         """The columns with one row for each of these ids, missing where the table has none."""
-        rows = self.rows_of(ids) if self.columns else None
+        return self.columns_at(self.rows_of(ids)) if self.columns else {}
+
+    def columns_at(self, rows: Ints) -> dict[str, Column]:
         return {
             name: Column(column.kind, column.values, np.append(column.codes, np.int32(0))[rows])
             for name, column in self.columns.items()

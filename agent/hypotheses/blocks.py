@@ -4,10 +4,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from agent.data.arrays import Histories, distinct_rows
+from agent.data.arrays import Histories, distinct, distinct_rows, owners
 from agent.hypotheses.catalogue import Catalogue
 from agent.hypotheses.grammar import code_of
-from agent.hypotheses.parts import Part, Plain, Read
+from agent.hypotheses.parts import OWN_ITEMS, Part, Plain, Read
 from agent.hypotheses.restrictions import Restrictions
 from certifier.clocks import DAY, HOUR
 from certifier.pools import Ints, Mask
@@ -29,7 +29,9 @@ class Block:
         """The rule's sets for some of the users, and on whom it raised. A part may be invalid alone."""
         folds = self._folds[units]
         scope, raised = np.ones(len(folds), bool), np.zeros(len(folds), bool)
-        sets = [step for step in rule.steps if isinstance(step, Part)]
+        known = {OWN_ITEMS} if sandbox.task == "items" else set()  # The engine has these for its own tests.
+        self._sets |= dict.fromkeys(known, Restrictions.own_items(catalogue, self._histories))
+        sets = [step for step in rule.steps if isinstance(step, Part) and step.code not in known]
         for part in (*rule.conditions, *sets):
             choice = self._output(part, sandbox, catalogue).choice[units]
             raised |= scope & (choice == RAISED)
@@ -65,10 +67,24 @@ class Block:
         found = [self._cells(read, part, sandbox, catalogue) for read in part.reads or ()]
         cells = [each for each in found if each is not None]
         if part.reads is None or len(cells) < len(found):
-            return sandbox.run_stateless(part.code, self._histories)
+            return sandbox.run_stateless(part.code, self._events_read(part, catalogue))
         firsts, kind = distinct_rows(np.zeros(len(self._folds), np.int64), *cells)
         output = sandbox.run_stateless(part.code, self._histories.take(firsts))
         return replace(output, choice=output.choice[kind])
+
+    def _events_read(self, part: Part, catalogue: Catalogue) -> Histories:
+        histories = self._histories
+        if part.latest:
+            return histories.of_events(*histories.latest(part.latest))
+        if part.values_of not in catalogue.columns or part.values_of in histories.event_columns:
+            return histories
+        # One item stands for each value, and one event for all that have it.
+        codes, user = catalogue.columns[str(part.values_of)].codes, owners(histories.offsets)
+        standing_for = np.zeros(int(codes.max()) + 1, np.int32)
+        standing_for[codes] = np.arange(len(codes))
+        pairs = distinct(user << 32 | standing_for[codes][histories.item])
+        offsets = np.searchsorted(pairs >> 32, np.arange(len(histories) + 1))
+        return replace(histories.of_events(offsets, histories.last[pairs >> 32]), item=pairs.astype(np.int32))
 
     def _cells(self, read: Read, part: Part, sandbox: Sandbox, catalogue: Catalogue) -> Ints | None:
         """A number for each unit, equal only where the value is. None if there is no such column."""

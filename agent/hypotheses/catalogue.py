@@ -24,7 +24,7 @@ class Index:
 
     def __init__(self, values: list[Any], cell_of_item: Ints, by_popularity: Ints) -> None:
         self.values = values
-        self.cell_of_item = cell_of_item
+        self.cell_of_item, self.by_popularity = cell_of_item, by_popularity
         self.sizes = np.bincount(cell_of_item, minlength=len(values))
         self.offsets = np.concatenate([[0], np.cumsum(self.sizes)])
         self.ranks = sorted_by(cell_of_item[by_popularity])

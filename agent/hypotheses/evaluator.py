@@ -50,7 +50,7 @@ class Evaluator:
     def __init__(self, population: Population, interpreter: Interpreter, first: Sequence[Units] = ()) -> None:
         """`first` holds the first users of the ranking, on whom the parts of rules are run and kept."""
         self._first = first
-        self._task = task = population.outcome.source if population.outcome else "items"
+        task = population.outcome.source if population.outcome else "items"
         self.sandbox = Sandbox(interpreter, population.item_ids, population.item_columns, task)
         self.catalogue = Catalogue(population)
         self._kept: dict[str, dict[range, Restrictions]] = {}
@@ -62,7 +62,7 @@ class Evaluator:
 
     def from_parts(self, code: str, units: Units) -> tuple[Restrictions, int] | None:
         """The sets, and on how many units the code raised. None if it has to be run whole."""
-        if not (rule := plain_parts(code, self._task)):
+        if not (rule := plain_parts(code, self.sandbox.task)):
             return None
         ranks, pieces = units.ranks, [(units.block, slice(None))]
         if ranks and ranks.stop <= sum(map(len, self._first)):
@@ -125,4 +125,4 @@ class Evaluator:
 
     def _is_cheap(self, code: str) -> bool:
         """Whether its sets follow from its parts with next to no work."""
-        return bool((rule := plain_parts(code, self._task)) and not rule.is_costly)
+        return bool((rule := plain_parts(code, self.sandbox.task)) and not rule.is_costly)

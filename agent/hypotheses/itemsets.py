@@ -106,6 +106,15 @@ class Cells:
         return result
 
     def head(self, sets: Ints, depth: int, limit: WorkLimit) -> Head:
+        size = len(self.index.ranks)
+        reach = min(int(2 * depth * size / max(self.mean_size, 1)), size)
+        if reach < min(self.mean_size, depth * len(self.cells) / max(len(self.offsets) - 1, 1)):
+            # Sets of many cells are so large that the most popular items soon give enough.
+            limit.spend(len(sets) * reach)
+            row, rank = np.nonzero(
+                self.contains(sets, self.index.by_popularity[None, :reach], np.zeros_like(sets))
+            )
+            return row, rank, np.full(len(sets), reach)
         offsets, positions = spans(self.offsets, sets)
         owner, cells = owners(offsets), self.cells[positions]
         starts, sizes = self.index.offsets[cells], self.index.sizes[cells]

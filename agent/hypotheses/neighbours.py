@@ -103,15 +103,19 @@ def batches(work: Ints) -> list[tuple[int, int]]:
     return list(pairwise([0, *cuts.tolist(), len(work)]))
 
 
-def _matrix(values: Any, rows: Ints, columns: Ints, shape: tuple[int, int]) -> sparse.csr_array:
-    return sparse.csr_array((values, (rows.astype(np.int32), columns.astype(np.int32))), shape, np.float32)
+def _counted(rows: Ints, columns: Ints, weights: Ints | None, shape: tuple[int, int]) -> sparse.csr_array:
+    """Each cell's sum of weights under 8, or with none a 1. One sort is far quicker than SciPy's own."""
+    keys = np.sort((rows.astype(np.int64) << 24 | columns) << 3 | (0 if weights is None else weights))
+    firsts = np.flatnonzero(np.diff(keys >> 3, prepend=-1))
+    sums = np.ones(len(firsts)) if weights is None or not len(keys) else np.add.reduceat(keys & 7, firsts)
+    cells = keys[firsts] >> 3
+    starts = np.searchsorted(cells, np.arange(shape[0] + 1) << 24).astype(np.int32)
+    return sparse.csr_array((sums.astype(np.float32), (cells & 0xFFFFFF).astype(np.int32), starts), shape)
 
 
 def _recent(histories: Histories, items: int) -> sparse.csr_array:
     offsets, events = histories.latest(RECENT_EVENTS)
-    return _matrix(
-        np.ones(len(events)), owners(offsets), histories.item[events], (len(histories), items)
-    ).sign()
+    return _counted(owners(offsets), histories.item[events], None, (len(histories), items))
 
 
 def _following(histories: Histories, items: int) -> sparse.csr_array:
@@ -119,12 +123,11 @@ def _following(histories: Histories, items: int) -> sparse.csr_array:
     user = owners(histories.offsets)
     starts_moment = (np.diff(user, prepend=-1) != 0) | (np.diff(histories.time, prepend=0) != 0)
     later = np.append(np.flatnonzero(starts_moment), len(user))[np.cumsum(starts_moment)]
-    counts = sparse.csr_array((items, items), dtype=np.float32)
-    for lag, weight in enumerate(NEXT_WEIGHTS):
-        valid = later + lag <= histories.last[user]
-        pairs = histories.item[valid], histories.item[later[valid] + lag]
-        counts += _matrix(np.full(valid.sum(), weight), *pairs, (items, items))
-    return counts
+    last = histories.last[user]
+    firsts = [np.flatnonzero(later + lag <= last) for lag in range(len(NEXT_WEIGHTS))]
+    nexts = np.concatenate([later[events] + lag for lag, events in enumerate(firsts)])
+    weights = np.repeat(NEXT_WEIGHTS, list(map(len, firsts)))
+    return _counted(histories.item[np.concatenate(firsts)], histories.item[nexts], weights, (items, items))
 
 
 def largest(scores: sparse.csr_array, k: Ints) -> tuple[Ints, Ints, Any]:

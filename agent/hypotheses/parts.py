@@ -4,6 +4,7 @@ A rule is plain if `in_scope` and `apply` each return one expression that can ke
 """
 
 import ast
+import re
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -24,6 +25,9 @@ GIVEN = {"x", "items", "outcomes", "len", "min", "max", "sum", "abs", "any", "al
 SEEDED = {"of", "like", "chosen_with", "chosen_after"}
 METHODS = {*SEEDED, "all", "none", "where", "between", "matching", "top", "above", "below", "at_most"}
 METHODS |= {"split", "lower", "startswith", "endswith", "weekday"}
+OWN_ITEMS = code_of("True", "items.of(x.history)")
+VALUES_OF = re.compile(r"items\.where\(\w+=\[e\.(\w+) for e in x\.history\]\)")
+LATEST = re.compile(r"items\.\w+\(x\.history\[-([1-9]\d{0,3}):\](?:, \d+)?\)")
 OF_A_DAY = {"year", "month", "day", "weekday"}
 OPERATORS: dict[type, str] = {ast.BitAnd: "and", ast.Sub: "minus"}
 Read = tuple[str, str]
@@ -38,6 +42,10 @@ class Part:
     """Units that agree in these get the same result. None if there is no telling."""
     is_costly: bool
     """Whether its sets take work for each unit, once the sandbox has named them."""
+    values_of: str | None = None
+    """A column, if all that it reads is which of its values a history holds."""
+    latest: int | None = None
+    """How many of the latest events it reads, if it reads no others."""
 
 
 @dataclass(frozen=True)
@@ -83,7 +91,10 @@ def _steps(node: ast.expr, task: str) -> tuple[Part | str, ...]:
         return *_steps(node.left, task), *_steps(node.right, task), OPERATORS[type(node.op)]
     methods = [n for n in ast.walk(node) if isinstance(n, ast.Attribute) and ast.unparse(n.value) != "x"]
     is_costly = any(method.attr in {*SEEDED, "top"} - {"of"} for method in methods)
-    return (Part(code_of("True", ast.unparse(node)), _reads(node, task), is_costly),)
+    source = ast.unparse(node)
+    values_of, latest = VALUES_OF.fullmatch(source), LATEST.fullmatch(source)
+    events = (values_of[1] if values_of else None), (int(latest[1]) if latest else None)
+    return (Part(code_of("True", source), _reads(node, task), is_costly, *events),)
 
 
 def _is_stateless(tree: ast.expr) -> bool:

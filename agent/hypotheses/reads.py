@@ -3,7 +3,9 @@
 import ast
 from collections.abc import Collection, Iterable
 
+from agent.data.names import identifier
 from agent.hypotheses.grammar import returned_by
+from agent.hypotheses.parts import plain_parts
 from sandbox.syntax import parse
 
 COOCCURRENCE = {"chosen_with", "chosen_after"}
@@ -110,3 +112,9 @@ def is_scoped_by_length(code: str) -> bool:
     """Whether all that its scope asks is how long the history is."""
     scope = (returned_by(code) or [ast.Constant(True)])[0]
     return "len(x.history)" in ast.unparse(scope) and _attributes(scope) == {"history"}
+
+
+def may_read(code: str, column: str) -> bool:
+    """False only if the code is plain, and cannot depend on a column of this name in the files."""
+    reads_all = not plain_parts(code, "items") or "like" in _attributes(parse(code))
+    return reads_all or identifier(column).strip("_") in code

@@ -165,7 +165,7 @@ class Journal:
             raise EndOfLog
         self._append(Line(previous=self.run.seal, data=event).model_dump_json().encode())
         self.run.add(event)
-        if event.event not in ("mined", "asked", "replied", "answered", "shortlisted", "opening"):
+        if event.event in ("started", "compared", "judged", "reviewed", "shortlisted", "finished"):
             self._write_patterns()
         self._watch(event, self.run)
         return event

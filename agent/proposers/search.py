@@ -6,6 +6,7 @@ from itertools import chain, islice
 
 from agent.hypotheses.claims import claim_of, name_of
 from agent.hypotheses.grammar import Grammar, Rule, Term
+from agent.hypotheses.reads import reads_cooccurrence
 from agent.hypotheses.rivals import rivals_of, syntax_of
 from agent.log.patterns import Proposal
 from agent.proposers.briefing import Briefing
@@ -51,14 +52,20 @@ def untried(codes: Iterator[str], briefing: Briefing) -> Iterator[str]:
 def random_rules(grammar: Grammar, seed: int, round: int) -> Iterator[Rule]:
     """Short rules are likelier, and personal terms, though few, are drawn half of the time."""
     uniform = random.Random(f"{seed} {round}").random  # Only `random()` is stable across Pythons.
-    personal = [term for term in grammar.terms if term.personal]
+    every = _sought(grammar)
+    personal = [term for term in every if term.personal] or every
     for _ in range(MAX_DRAWS):
-        kinds = [personal if uniform() < 0.5 else grammar.terms for _ in range(1 + (uniform() < 0.2))]
+        kinds = [personal if uniform() < 0.5 else every for _ in range(1 + (uniform() < 0.2))]
         terms = {term.family: term for kind in kinds for term in [kind[int(uniform() * len(kind))]]}
         least = not any(term.personal for term in terms.values())
         count = max(least, (uniform() < 0.6) + (uniform() < 0.15))
         scope = [grammar.conditions[int(uniform() * len(grammar.conditions))] for _ in range(count)]
         yield Rule(tuple(dict.fromkeys(scope)), tuple(terms.values()))
+
+
+def _sought(grammar: Grammar) -> list[Term]:
+    """Co-occurrence is costly, and is no news unless it beats the ranker, which no blind rule does."""
+    return [term for term in grammar.terms if not reads_cooccurrence(term.code)] or list(grammar.terms)
 
 
 def _goal_first(rules: Iterable[Rule], grammar: Grammar) -> Iterator[str]:
@@ -69,7 +76,7 @@ def _goal_first(rules: Iterable[Rule], grammar: Grammar) -> Iterator[str]:
 def _plain_rules(grammar: Grammar) -> Iterator[Rule]:
     """One rule of each family, for everyone. Leads skip what the baseline knows, such as buying again."""
     first_of_family: dict[str, Term] = {}
-    for term in grammar.terms:
+    for term in _sought(grammar):
         if term.personal:
             first_of_family.setdefault(term.family, term)
     return (Rule((), (term,)) for term in reversed(first_of_family.values()))

@@ -8,7 +8,8 @@ from numpy.typing import NDArray
 from certifier.pools import Floats
 
 MAX_STEPS = 30
-CHUNK = 256
+CHUNK_CELLS = 100_000
+"""So many signals at a time stay in the cache."""
 CONVERGED = 1e-7
 DIGITS = 4
 """Weights are rounded, so that the last digits of a machine's arithmetic reach no result."""
@@ -30,7 +31,7 @@ def climb_logit(
 ) -> tuple[Floats, float]:
     """As `fit_logit`, from these weights. Also gives the log-posterior that was gained."""
     rows = np.flatnonzero(chosen.any(axis=1))
-    chunk = max(CHUNK, CHUNK * 16 // signals.shape[1])
+    chunk = max(CHUNK_CELLS // signals[0].size, 1) if len(rows) else 1
 
     def evaluated(weights: Floats) -> tuple[float, Floats, Floats]:
         gradient, hessian = precision * (mean - weights), np.diag(precision)

@@ -56,7 +56,8 @@ class Analyst(ABC):
     def _miner(self, on_goal: bool) -> Miner: ...
 
     @abstractmethod
-    def _sample(self, units: OpenUnits, favoured: list[str]) -> Sample: ...
+    def _sample(self, units: OpenUnits, favoured: list[str], ranked: bool = True) -> Sample:
+        """With draws that favour these rules' sets, and if `ranked` the ranker's items."""
 
     @abstractmethod
     def _finished(self, conclusion: Conclusion, findings: list[Pattern], started: Started) -> Finished:
@@ -165,9 +166,11 @@ class Analyst(ABC):
         """Each finding against the baseline and the others, fitted on opened units, on all the rest."""
         ledger, codes = self._vault.ledger, [finding.code for finding in findings]
         self._opened, first = self._vault.opened_units(0, len(self.panel)), ledger.schedule.open
-        opened = self._sample(self._opened, codes)
+        opened = self._sample(self._opened, codes, False)
         selection = Selection(opened.panel, fitted(opened.panel, codes, self._plain.log_weights, 3))
-        new = self._sample(self._vault.opened_units(first, min(ledger.users, first + self._capacity)), codes)
+        new = self._sample(
+            self._vault.opened_units(first, min(ledger.users, first + self._capacity)), codes, False
+        )
         retests = {}
         for finding in findings:
             rest = Reference("baseline", selection.without(finding.code).log_weights)

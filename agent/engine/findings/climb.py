@@ -7,8 +7,10 @@ is replaced, added or dropped for as long as the gain pays for it.
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from agent.engine.findings.choice import ChoiceModel
 from agent.engine.findings.terms import Terms
@@ -42,8 +44,9 @@ class SearchSpace:
     """The conditions and the terms of which a rule must have one."""
 
     @cached_property
-    def weights(self) -> Floats:
-        return self.segments.astype(np.float64)
+    def weights(self) -> NDArray[np.float32]:
+        """A row for each user. Single precision will do, since leads are logged and never recomputed."""
+        return self.segments.T.astype(np.float32, order="C")
 
     @cached_property
     def families(self) -> Ints:
@@ -82,22 +85,28 @@ class SearchSpace:
 
 
 class Climber:
+    _masses: NDArray[Any]
+
     def __init__(self, space: SearchSpace, model: ChoiceModel) -> None:
-        self._space, self._masses, self._hit_size = space, model.masses(), model.hit_size
+        self._space, self._masses, self._hit_size = space, model.masses().astype(np.float32), model.hit_size
         self._totals = self._masses[:, : space.chosen].sum(axis=1)
         self._by_user: dict[bool, Floats] = {}
         self._sums: dict[Draft, Floats] = {}
+        self._worths: dict[Draft, float] = {}
         self._term_gains: dict[Draft, Floats] = {}
 
     def seeds(self) -> list[Draft]:
         """Each term with its best condition, best first."""
         space, found = self._space, []
-        everyone = np.vstack([np.ones(len(self._totals)), space.weights])
+
+        def by_condition(by_user: Floats) -> Floats:
+            return np.vstack([by_user.sum(axis=0), space.weights.T @ by_user])
+
         for unseen in (False,) if space.unseen is None else (False, True):
             masses = self._masses * space.unseen if unseen and space.unseen is not None else self._masses
             self._by_user[unseen] = space.terms.by_user(masses)
-            observed, expected = everyone @ self._by_user[unseen]
-            worth = self._gain(observed, expected, (everyone @ self._totals)[:, None]) - UNSEEN_COST * unseen
+            sums = map(by_condition, (*self._by_user[unseen], self._totals[:, None]))
+            worth = self._gain(*sums) - UNSEEN_COST * unseen
             worth -= space.term_costs
             worth[1:] -= np.log(len(space.segments))
             if space.focus:
@@ -109,8 +118,10 @@ class Climber:
 
     def worth(self, draft: Draft) -> float:
         """The gain in log-likelihood, less the cost of the parts."""
-        sums = self._user_sums(draft)[:, self._space.users(draft.scope)].sum(axis=1)
-        return float(self._gain(*sums)) - self._space.cost(draft)
+        if draft not in self._worths:
+            sums = self._user_sums(draft, self._space.users(draft.scope)).sum(axis=1, dtype=np.float64)
+            self._worths[draft] = float(self._gain(*sums)) - self._space.cost(draft)
+        return self._worths[draft]
 
     def climb(self, draft: Draft) -> list[tuple[float, Draft]]:
         """Every rule met on the way with its worth, the peak first."""
@@ -118,7 +129,7 @@ class Climber:
         for _ in range(MAX_STEPS):
             met |= {step: worth for worth, step in self._steps(draft) if step not in met}
             best = max(met, key=met.__getitem__)
-            if met[best] <= met[draft] + 1e-3:
+            if met[best] <= met[draft] + 0.02:
                 break
             draft = best
         return sorted(((worth, rule) for rule, worth in met.items()), key=lambda pair: -pair[0])
@@ -128,8 +139,8 @@ class Climber:
         for kept in _kept(draft.scope):
             yield self.worth(replace(draft, scope=kept)), replace(draft, scope=kept)
             users = space.users(kept)
-            within = space.segments[:, users].astype(np.float64) if kept else space.weights
-            gains = self._gain(*(self._user_sums(draft)[:, users] @ within.T))
+            within = space.weights.take(users, axis=0) if kept else space.weights
+            gains = self._gain(*(self._user_sums(draft, users) @ within))
             longer = replace(draft, scope=tuple(sorted({*kept, int(gains.argmax())})))
             yield gains.max() - space.cost(longer), longer
         for kept in _kept(draft.terms):
@@ -149,32 +160,34 @@ class Climber:
         if draft not in self._term_gains:
             space, users = self._space, self._space.users(draft.scope)
             if not draft.terms and draft.unseen in self._by_user:
-                sums = self._by_user[draft.unseen][:, users].sum(axis=1)
+                sums = self._by_user[draft.unseen].take(users, axis=1).sum(axis=1, dtype=np.float64)
             else:
-                cells = users[:, None] * space.width + np.arange(space.width)
-                sums = space.terms.over(self._masses, cells[space.held(draft, users)].ravel())
+                held = np.broadcast_to(space.held(draft, users), (len(users), space.width))
+                sums = space.terms.over(self._masses, users, held)
             self._term_gains[draft] = self._gain(sums[0], sums[1], self._totals[users].sum())
         return self._term_gains[draft]
 
-    def _user_sums(self, draft: Draft) -> Floats:
-        """By user, in or out of scope: the observed and expected mass in the terms, and the total."""
-        key, chosen = replace(draft, scope=()), self._space.chosen
-        if key not in self._sums:
-            held = self._space.held(key, slice(None))
-            sides = (
-                np.einsum("ij,ij->i", self._masses[:, s], held[:, s])
-                for s in (slice(chosen), slice(chosen, None))
-            )
-            self._sums[key] = np.stack([*sides, self._totals])
-        return self._sums[key]
+    def _user_sums(self, draft: Draft, users: Ints) -> Floats:
+        """For each of these users: the observed and expected mass in the terms, and the total."""
+        key, chosen, everyone = replace(draft, scope=()), self._space.chosen, len(users) == len(self._totals)
+        if key in self._sums:
+            return self._sums[key] if everyone else self._sums[key].take(users, axis=1)
+        held = self._space.held(key, slice(None) if everyone else users)
+        masses = (self._masses if everyone else self._masses.take(users, axis=0)) * held
+        sides = (np.einsum("ij->i", masses[:, side]) for side in (slice(chosen), slice(chosen, None)))
+        sums = np.stack([*sides, self._totals[users]])
+        if everyone:
+            self._sums[key] = sums
+        return sums
 
     def _gain(self, observed: Floats, expected: Floats, total: Floats) -> Floats:
         """The binomial log-likelihood ratio of a surplus, rounded so that summation order breaks no tie."""
+        observed, expected, total = (np.asarray(sums, np.float64) for sums in (observed, expected, total))
         inside, outside = observed + 1e-9, np.maximum(total - observed, 0) + 1e-9
         slack = self._hit_size / 2  # The expected mass is itself a sample, and may be 0 by chance.
         gain = inside * np.log(inside / (expected + slack))
         gain += outside * np.log(outside / (np.maximum(total - expected, 0) + slack))
-        gains: Floats = np.where(observed > expected + 1e-6, gain / self._hit_size, -1.0).round(4)
+        gains: Floats = np.where(observed > expected + 1e-4, gain / self._hit_size, -1.0).round(2)
         return gains
 
 

@@ -55,8 +55,8 @@ class ItemAnalyst(Analyst):
     def _miner(self, on_goal: bool) -> LeadMiner:
         return LeadMiner(self._task, self.panel, on_goal)
 
-    def _sample(self, units: OpenUnits, favoured: list[str]) -> RankedSample:
-        return RankedSample(self.panel, units, self._opened, favoured, self._scores)
+    def _sample(self, units: OpenUnits, favoured: list[str], ranked: bool = True) -> RankedSample:
+        return RankedSample(self.panel, units, self._opened, favoured, self._scores, ranked)
 
     def _finished(self, conclusion: Conclusion, findings: list[Pattern], started: Started) -> Finished:
         sample = conclusion.sample

@@ -6,7 +6,8 @@ from agent.engine.findings.choice import LEAST_Z, MIN_Z, ChoiceModel
 from agent.engine.findings.climb import OFF_GOAL, Climber, Draft, SearchSpace
 from agent.engine.findings.panel import Panel
 from agent.engine.findings.terms import Terms
-from agent.hypotheses.grammar import Rule, Term
+from agent.hypotheses.grammar import Rule
+from agent.hypotheses.parts import OWN_ITEMS
 from agent.hypotheses.reads import reads_cooccurrence
 from agent.hypotheses.rivals import syntax_of
 from agent.proposers.tools import Lead
@@ -18,7 +19,6 @@ MIN_WORTH = -3.0
 SEEDS_PER_LEAD = 3
 CLIMBS_PER_LEAD = 1.5
 REVISITS = 2
-OWN_ITEMS = Rule((), (Term("items.of(x.history)", "own items"),)).code
 
 
 class LeadMiner:

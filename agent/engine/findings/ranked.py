@@ -3,6 +3,7 @@
 from functools import cached_property
 
 import numpy as np
+from numpy.typing import NDArray
 
 from agent.data.arrays import owners
 from agent.engine.findings.panel import Panel
@@ -19,7 +20,7 @@ from certifier.pools import Floats, Ints, Mask
 
 FAVOURED_ITEMS = 8
 """Of each rule's set, and of the ranker's list."""
-RANKER_ROWS = 8000
+RANKER_ROWS = 4000
 RANKER_PRECISION = 0.25
 
 
@@ -29,28 +30,33 @@ class RankedSample(Sample):
     has_ranker = True
 
     def __init__(
-        self, like: Panel, units: OpenUnits, opened: OpenUnits, codes: list[str], scores: Scores | None
+        self,
+        like: Panel,
+        units: OpenUnits,
+        opened: OpenUnits,
+        codes: list[str],
+        scores: Scores | None,
+        ranked: bool,
     ) -> None:
+        self._ranked = ranked
         self._opened, self._codes, self._scores = opened, codes, scores and scores.of(units)
         super().__init__(like, units)
 
     def _draw(self) -> None:
-        baseline, units, codes, catalogue = (
-            self.panel.baseline,
-            self.units,
-            self._codes,
-            self._task.evaluator.catalogue,
-        )
-        ranker = self._scores or self.cooccurrence
-        used_up = Restrictions.own_items(catalogue, units.histories) if baseline.few_repeats else None
-        lists = [s.some_popular(FAVOURED_ITEMS, used_up) for code in codes if (s := self.sets(code))]
-        favoured = np.hstack([ranker.nearest(FAVOURED_ITEMS), *lists])
-        prediction = self.panel.add(units, favoured)
-        # The last two let the ranker lean less on the baseline.
-        signals = [*ranker.signals(self.panel.items).values(), prediction.seen]
-        signals.append(np.log(baseline.chances(prediction)).clip(-20) + np.log(catalogue.listed.sum()))
-        self._signals = np.stack(signals, axis=2, dtype=np.float32)
+        baseline, catalogue = self.panel.baseline, self._task.evaluator.catalogue
+        used_up = Restrictions.own_items(catalogue, self.units.histories) if baseline.few_repeats else None
+        lists = [(self._scores or self.cooccurrence).nearest(FAVOURED_ITEMS)] if self._ranked else []
+        lists += [s.some_popular(FAVOURED_ITEMS, used_up) for code in self._codes if (s := self.sets(code))]
+        prediction = self.panel.add(self.units, np.hstack(lists) if lists else None)
+        self._seen, self._chances = prediction.seen, baseline.chances(prediction)
         self._new = (self.panel.weights > 0) & ~prediction.seen
+
+    @cached_property
+    def _signals(self) -> NDArray[np.float32]:
+        """The last two let the ranker lean less on the baseline."""
+        signals = [*(self._scores or self.cooccurrence).signals(self.panel.items).values(), self._seen]
+        signals.append(np.log(self._chances).clip(-20) + np.log(self._task.evaluator.catalogue.listed.sum()))
+        return np.stack(signals, dtype=np.float32)
 
     @cached_property
     def cooccurrence(self) -> Cooccurrence:
@@ -64,15 +70,18 @@ class RankedSample(Sample):
         columns = np.column_stack([place, np.tile(draws, (len(place), 1))])
         with np.errstate(divide="ignore"):
             offset = np.log(weights[user, columns])
-        first, signals = np.zeros(columns.shape), self._signals.shape[2]
+        first, signals = np.zeros(columns.shape), len(self._signals)
         first[:, 0] = 1
+        cells = np.moveaxis(
+            self._signals.reshape(signals, -1).take(user * weights.shape[1] + columns, axis=1), 0, 2
+        )
         return fit_logit(
-            self._signals[user, columns], offset, first, np.zeros(signals), np.full(signals, RANKER_PRECISION)
+            np.ascontiguousarray(cells), offset, first, np.zeros(signals), np.full(signals, RANKER_PRECISION)
         )
 
     def ranker_factors(self, ranker: Floats) -> Floats:
         """A user for whom `--against` has no score takes no part."""
-        factors: Floats = np.exp(np.einsum("ijk,k->ij", self._signals, ranker).clip(-30, 30))
+        factors: Floats = np.exp(np.einsum("kij,k->ij", self._signals, ranker).clip(-30, 30))
         return factors * self._covered[:, None]
 
     def surplus(self, code: str, reference: Reference, ranker: Floats, min_lift: float) -> Surplus:

@@ -35,7 +35,7 @@ class RowAnalyst(Analyst):
     def _miner(self, on_goal: bool) -> SubgroupMiner:
         return SubgroupMiner(self._task, self.panel, on_goal)
 
-    def _sample(self, units: OpenUnits, favoured: list[str]) -> Sample:
+    def _sample(self, units: OpenUnits, favoured: list[str], ranked: bool = True) -> Sample:
         return Sample(self.panel, units)
 
     def _finished(self, conclusion: Conclusion, findings: list[Pattern], started: Started) -> Finished:

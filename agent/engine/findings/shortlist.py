@@ -5,6 +5,8 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 
+import numpy as np
+
 from agent.engine.findings.choice import EVEN_ODDS, LEAST_Z, MIN_Z, NESTED_PASSES, ChoiceModel, fitted
 from agent.engine.findings.panel import Panel
 from agent.engine.findings.references import Reference, Sample
@@ -46,11 +48,11 @@ class Shortlist:
         panel: Panel,
         plain: ChoiceModel,
         patterns: list[Pattern],
-        sample_of: Callable[[list[str]], Sample],
+        sample_of: Callable[[list[str], bool], Sample],
         settings: Settings,
         sealed: int,
     ) -> None:
-        """`sample_of` gives the opened users anew, with draws that favour the sets of some rules."""
+        """`sample_of` gives the opened users anew, with draws that favour some rules, and the ranker."""
         self._min_lift = min_lift = settings.min_lift
         # With few users open, a rule that the reserve could certify shows only faintly.
         min_z = max(MIN_Z * min(math.sqrt(len(panel) / sealed), 1), LEAST_Z)
@@ -70,14 +72,14 @@ class Shortlist:
         first.settle(codes)
         simplifier.condense(first, codes, trusted={p.code for p in hopeful if p.certified or own})
         self.favoured = [*first.chosen, *panel.kept]
-        self._sample = sample = sample_of(self.favoured)
+        together = [code for code in together if first.assess(code).adds(min_lift, LEAST_Z)]
+        self._sample = sample = sample_of(self.favoured, bool(together))
         plain = fitted(sample.panel, [], plain.log_weights, 1)
-        self.ranker = sample.fit_ranker()
+        self.ranker = sample.fit_ranker() if together else np.empty(0)
 
         # Co-occurrence is judged against the ranker, and last, lest it hide the rules that explain it.
-        model = fitted(
-            sample.panel, first.chosen, first.model.log_weights, 2, sample.ranker_factors(self.ranker)
-        )
+        factors = sample.ranker_factors(self.ranker) if together else None
+        model = fitted(sample.panel, first.chosen, first.model.log_weights, 2 * bool(together), factors)
         self._ranked = ranked = Selection(sample.panel, model, min_lift, min_z, handicaps)
         if ranked.extend(together):
             simplifier.simplify(ranked, [code for code in ranked.chosen if code in together])

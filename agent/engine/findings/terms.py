@@ -1,12 +1,18 @@
 """The grammar's terms on the panel: which cells each one holds, and sums over all terms at once."""
 
+from typing import Any
+
 import numpy as np
+from numpy.typing import NDArray
 from scipy import sparse
 
 from agent.engine.findings.panel import Panel
 from agent.hypotheses.catalogue import Catalogue
 from agent.hypotheses.grammar import Rule, Term
 from certifier.pools import Floats, Ints, Mask
+
+USERS_AT_ONCE, CELLS_AT_ONCE = 64, 4096
+"""What stays in the cache."""
 
 
 class Terms:
@@ -22,18 +28,18 @@ class Terms:
         self._holds = np.zeros((len(constant), len(items)), bool)
         for row, term in zip(self._holds, constant, strict=True):
             row[:] = np.isin(items, catalogue.select(term.family, *term.constant or ()), kind="table")
-        self._of_item = sparse.csr_array(self._holds.T, dtype=np.float64)
+        self._of_item = self._holds.T.astype(np.float32, order="C")
         self._covers = panel.covers([Rule((), (term,)).code for term in personal])
-        self._of_cell = np.stack([cover.ravel() for cover in self._covers], axis=1)
+        self._of_cell = np.stack(self._covers).reshape(len(personal), -1).T.copy()
 
     def cover(self, term: int, users: Ints | slice) -> Mask:
         if term < self._constants:
             return self._holds[term].take(self._items[users])
         return self._covers[term - self._constants][users]
 
-    def by_user(self, masses: Floats) -> Floats:
+    def by_user(self, masses: Floats) -> NDArray[Any]:
         """The observed and the expected mass in each term: 2 × users × terms."""
-        sums = np.empty((2, len(masses), len(self.all)))
+        sums = np.empty((2, len(masses), len(self.all)), np.float32)
         of_cell = self._of_cell.reshape(*masses.shape, -1)
         for side, columns in zip(sums, (slice(self._chosen), slice(self._chosen, None)), strict=True):
             mass, items = masses[:, columns], self._items[:, columns]
@@ -41,17 +47,24 @@ class Terms:
             on_items = sparse.csr_array(
                 (mass.ravel(), items.ravel(), starts), (len(mass), self._holds.shape[1])
             )
-            side[:, : self._constants] = (on_items @ self._of_item).toarray()
-            side[:, self._constants :] = np.einsum("ij,ijk->ik", mass, of_cell[:, columns])
+            side[:, : self._constants] = on_items @ self._of_item
+            for first in range(0, len(mass), USERS_AT_ONCE):
+                users = slice(first, first + USERS_AT_ONCE)
+                held = of_cell[users, columns].astype(np.float32)
+                side[users, self._constants :] = (mass[users, None] @ held)[:, 0]
         return sums
 
-    def over(self, masses: Floats, cells: Ints) -> Floats:
-        """The same, summed over some cells only: 2 × terms."""
-        drawn = cells % masses.shape[1] >= self._chosen
-        sums = []
-        for at in (cells[~drawn], cells[drawn]):
+    def over(self, masses: Floats, users: Ints, held: Mask) -> Floats:
+        """The same, summed over the `held` cells of some users: 2 × terms."""
+        sums, width = [], masses.shape[1]
+        for first, stop in ((0, self._chosen), (self._chosen, width)):
+            row, column = np.nonzero(held[:, first:stop])
+            at = users[row] * width + column + first
             mass = masses.take(at)
             on_items = np.bincount(self._items.take(at), mass, self._holds.shape[1])
-            personal = np.einsum("i,ik->k", mass, self._of_cell.take(at, axis=0))
-            sums.append(np.append(on_items @ self._of_item, personal))
+            personal = np.zeros(self._of_cell.shape[1])
+            for start in range(0, len(at), CELLS_AT_ONCE):
+                some = slice(start, start + CELLS_AT_ONCE)
+                personal += mass[some] @ self._of_cell.take(at[some], axis=0).astype(np.float32)
+            sums.append(np.append(on_items.astype(np.float32) @ self._of_item, personal))
         return np.stack(sums)

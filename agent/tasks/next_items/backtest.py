@@ -12,6 +12,7 @@ from agent.data.load import EventLog
 from agent.data.reading import Reading
 from agent.hypotheses.evaluator import Evaluator, Units
 from agent.hypotheses.neighbours import folds_of
+from agent.hypotheses.reads import may_read
 from agent.hypotheses.restrictions import Restrictions
 from agent.log.patterns import Pattern
 from agent.tasks.next_items.holdout import held_out_items, rows_before
@@ -69,6 +70,8 @@ class Backtest:
 
     def snapshot(self, date: int, horizon: int) -> Snapshot | None:
         log = replace(self.log, reading=Reading())
+        if not self.enrichment:
+            log = log.with_columns(lambda name: any(may_read(p.code, name) for p in self.findings))
         population, cuts = population_before(log, date, date + horizon)
         outcomes = held_out_items(cuts, log, self.target)
         users = np.flatnonzero(outcomes.sizes)

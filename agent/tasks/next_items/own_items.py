@@ -78,4 +78,7 @@ class OwnItems:
 
     @cached_property
     def _pair(self) -> Ints:
-        return np.searchsorted(self._keys, self._event_keys)
+        order = np.argsort(self._event_keys)
+        pair = np.empty(len(order), np.int64)
+        pair[order] = np.cumsum(np.diff(self._event_keys[order], prepend=-1) != 0) - 1
+        return pair

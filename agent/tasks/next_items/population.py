@@ -35,10 +35,11 @@ def build_population(log: EventLog, users: Ints, offsets: Ints, rows: Ints) -> P
     keys = log.user_keys[users]
     everyone = np.unique(keys, return_inverse=True)[1].astype(np.int32)  # A user may be two units.
     person = everyone[unit]
-    columns = {role: table.columns_for(ids[role]) for role, table in log.tables.items()}
+    described = {"item": log.item_rows, "user": log.tables["user"].rows_of(ids["user"])}
+    columns = {role: table.columns_at(described[role]) for role, table in log.tables.items()}
     columns["event"] = {}
     for role, table in log.tables.items():
-        if table.ids and (absent := int((table.rows_of(ids[role]) < 0).sum())):
+        if table.ids and (absent := int((described[role] < 0).sum())):
             reading.absent[role] = absent
 
     shared: dict[tuple[str, str], set[Any] | None] = dict.fromkeys(("item", n) for n in columns["item"])
@@ -87,7 +88,7 @@ def build_population(log: EventLog, users: Ints, offsets: Ints, rows: Ints) -> P
 
     time = log.events.clock.wall(log.events.time[rows])
     histories = Histories(offsets, item, time, final["event"], final["user"])
-    listed = log.tables["item"].rows_of(ids["item"]) >= 0
+    listed = log.item_rows >= 0
     listed[item] = True
     return Population(
         ids["user"], keys, histories, ids["item"], listed, final["item"], reading, gate, log.digest

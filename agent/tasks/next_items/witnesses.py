@@ -1,8 +1,10 @@
 """What people chose next, and when: the record from which a hypothesis's clocks are read."""
 
+from functools import cache
+
 import numpy as np
 
-from agent.data.arrays import Histories, owners
+from agent.data.arrays import Histories, look_up, owners
 from agent.hypotheses.evaluator import OpenUnits, Units
 from agent.hypotheses.restrictions import Restrictions
 from certifier.clocks import DAY, Clocks, cells, followed
@@ -30,29 +32,36 @@ class Witnesses:
         time = np.append(time[before], opened.histories.now[chooser])[drawn]
         self.day_turn = _day_turn(self._user, self._item, time)
         self._time = time - self.day_turn
-        self._by_cell: dict[Clocks, tuple[Ints, Ints]] = {}
+        self._by_cell: dict[Clocks, tuple[Ints, ...]] = {}
 
     def clocks(self, restrictions: Restrictions, units: Units) -> Clocks:
         """Those that the sets follow. `units` are the first of the ranking."""
         scope = np.flatnonzero(restrictions.in_scope)[:RATED_UNITS]
         now, draws = units.histories.now[scope] - self.day_turn, min(DRAWS // len(scope), MAX_DRAWS_A_UNIT)
-        turns = np.arange(len(scope) * draws).reshape(-1, draws)
+        turns = np.arange(len(scope) * draws, dtype=np.int32).reshape(-1, draws)
 
         def rates(clocks: Clocks) -> Floats:
-            (labels, witnesses), own = self._sorted(clocks), cells(now, clocks)
-            first, stop = (np.searchsorted(labels, own, side)[:, None] for side in ("left", "right"))
-            drawn = witnesses[np.minimum(first + turns % np.maximum(stop - first, 1), len(witnesses) - 1)]
-            counts = (self._user[drawn] != scope[:, None]) & (stop > first)
-            hits = (restrictions.contains(scope, self._item[drawn]) & counts).sum(axis=1)
-            return np.divide(hits, counts.sum(axis=1), np.full(len(scope), np.nan), where=counts.any(axis=1))
+            (labels, starts, users, items), own = self._sorted(clocks), cells(now, clocks)
+            cell, found = look_up(labels, own)
+            first, size = starts[cell, None], np.diff(starts)[cell, None]
+            drawn = first + turns % size
+            counts = (users.take(drawn) != scope[:, None]) & found[:, None]
+            hits, tried = (
+                np.einsum("ij->i", m, dtype=np.int32)
+                for m in (restrictions.contains(scope, items.take(drawn)) & counts, counts)
+            )
+            return np.divide(hits, tried, np.full(len(scope), np.nan), where=tried > 0)
 
-        return followed(rates)
+        return followed(cache(rates))
 
-    def _sorted(self, clocks: Clocks) -> tuple[Ints, Ints]:
+    def _sorted(self, clocks: Clocks) -> tuple[Ints, ...]:
+        """The cells, where each begins, and the users and items in that order."""
         if clocks not in self._by_cell:
             labels = cells(self._time, clocks)
             order = ordered_by(np.arange(len(labels)), labels)
-            self._by_cell[clocks] = labels[order], order.astype(np.int32)
+            starts = np.flatnonzero(np.diff(labels[order], prepend=labels.min() - 1))
+            columns = np.append(starts, len(order)), self._user[order], self._item[order]
+            self._by_cell[clocks] = labels[order[starts]], *(column.astype(np.int32) for column in columns)
         return self._by_cell[clocks]
 
 

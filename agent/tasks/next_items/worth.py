@@ -7,7 +7,7 @@ import numpy as np
 
 from agent.data.arrays import Outcomes, look_up, owners
 from agent.log.events import Accuracy, BacktestFigures, Estimate, Weights, Worth
-from agent.tasks.logit import fit_logit
+from agent.tasks.logit import climb_logit
 from agent.tasks.next_items.backtest import TOP, Snapshot
 from agent.tasks.next_items.ranking import best_places
 from certifier.lift import Z
@@ -47,8 +47,8 @@ def fit_and_measure(
         recall, ndcg = max(tried, key=lambda figures: figures[1, ~is_scored].sum().round(9))[:, is_scored]
         return Accuracy(recall=_mean(recall, user), ndcg=_mean(ndcg, user))
 
-    alone = fit_weights(snapshots, taught, prior.model_copy(update={"findings": {}}))
-    full = fit_weights(snapshots, taught, prior) if prior.findings else alone
+    alone = fit_weights(snapshots, taught, prior.model_copy(update={"findings": {}}), weights)
+    full = fit_weights(snapshots, taught, prior, alone) if prior.findings else alone
     without = measured(ranked(snapshot, alone) for snapshot in snapshots)[:, is_scored]
     figures = measured(ranked(_unswayed(s, found_without), full) for s in snapshots)[:, is_scored]
     by_date = zip(snapshots, np.split(figures[1], np.cumsum(list(map(len, keys)))[:-1]), strict=True)
@@ -86,8 +86,10 @@ def _mean(values: Floats, user: Ints) -> Estimate:
     return Estimate(value=mean, low=mean - margin, high=mean + margin)
 
 
-def fit_weights(snapshots: list[Snapshot], taught: list[Mask], prior: Weights) -> Weights:
-    """On the `taught` users of each snapshot. Each weight is drawn towards the prior's."""
+def fit_weights(
+    snapshots: list[Snapshot], taught: list[Mask], prior: Weights, near: Weights | None = None
+) -> Weights:
+    """On each snapshot's `taught` users. Weights are drawn towards the prior's, and sought from `near`."""
     if not snapshots:
         return prior
     names, findings = list(snapshots[0].candidates.signals), list(prior.findings)
@@ -98,14 +100,16 @@ def fit_weights(snapshots: list[Snapshot], taught: list[Mask], prior: Weights) -
         candidates = snapshot.candidates
         part = slice(start, start := start + int(users.sum())), slice(candidates.items.shape[1])
         columns = [*(candidates.signals[n] for n in names), *(candidates.findings[n] for n in findings)]
-        signals[part] = np.stack([column[users] for column in columns], axis=2)
+        signals[part] = np.moveaxis(np.stack([column[users] for column in columns]), 0, 2)
         offset[part] = np.where(candidates.offered, 0, -np.inf)[users]
         # As in NDCG, a user with many choices counts no more than one with few.
         hits = _hits(candidates.items, snapshot.outcomes) & candidates.offered
         chosen[part] = (hits / np.minimum(snapshot.outcomes.sizes, TOP)[:, None])[users]
     mean = np.array([*(prior.signals.get(name, 0.0) for name in names), *prior.findings.values()])
     precision = np.repeat([SIGNAL_PRECISION, FINDING_PRECISION], [len(names), len(findings)])
-    fitted = fit_logit(signals, offset, chosen, mean, precision).tolist()
+    known = (near or prior).signals
+    first = np.array([*(known.get(name, 0.0) for name in names), *prior.findings.values()])
+    fitted = climb_logit(signals, offset, chosen, mean, precision, first)[0].tolist()
     return prior.model_copy(
         update={
             "signals": dict(zip(names, fitted, strict=False)),

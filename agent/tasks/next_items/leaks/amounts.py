@@ -30,7 +30,7 @@ class Amounts:
             numbers[f"{first} × {second}"] = numbers[first] * numbers[second]
         # The values go unnamed, since a rare one must not reach the log.
         counted = [
-            (f"of one {name}", rows.astype(float))
+            (f"of one {name}", rows)
             for name, column in sample.columns.items()
             if column.kind != "number"
             for rows in commonest(column, COUNTED_VALUES)
@@ -44,7 +44,7 @@ class Amounts:
         ]
         means, bounds = [], np.column_stack([start, cut]).ravel()
         for name, values in [*numbers.items(), *counted]:
-            before, after = np.add.reduceat(values, bounds).reshape(-1, 2).T
+            before, after = np.add.reduceat(values, bounds, dtype=np.float64).reshape(-1, 2).T
             means.append((f"mean {name}", before / (cut - start), after / (end - cut)))
             summaries += [
                 (f"total {name}", before, before + after),

@@ -84,7 +84,7 @@ def commonest(column: Column, most: int) -> list[Mask]:
     holds = membership(column)[1]
     counts = np.bincount(column.codes, minlength=len(column.values)) @ holds
     dense = holds[:, np.argsort(-counts, kind="stable")[:most]].toarray() > 0
-    return list(dense[column.codes].T)
+    return [holding.take(column.codes) for holding in dense.T]
 
 
 def spelling(value: Any) -> str:
