@@ -7,3 +7,7 @@ class UserError(Exception):
 
 class NothingNew(UserError):
     """A newer export holds no evidence, or too little, that a study has not seen."""
+
+
+class NoEvents(UserError):
+    """Every row of a log was dropped."""

@@ -1,5 +1,6 @@
 """A log of any size for timing: 20 events a user, 100,000 items, and a few real effects."""
 
+from contextlib import ExitStack
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +11,7 @@ ITEMS = 100_000
 EVENTS = 20
 CATEGORIES = 50
 BRANDS = 500
+USERS_AT_ONCE = 500_000
 
 _RULES = {
     "constant": ('x.user.region == "r1"', 'items.where(category="c7")'),
@@ -34,8 +36,42 @@ HYPOTHESES = {
 KINDS = list(HYPOTHESES)[:5]
 
 
-def write_log(folder: Path, users: int, seed: int = 0) -> dict[str, Path]:
-    rng = np.random.default_rng(seed)
+def write_log(folder: Path, users: int, seed: int = 0, by_date: bool = False) -> dict[str, Path]:
+    """With `by_date`, the events are a folder with a file for each day."""
+    rng, numbers = np.random.default_rng(seed), np.arange(ITEMS)
+    paths = {name: folder / f"{name}.parquet" for name in ("events", "items", "users")}
+    paths |= {"events": folder / "events"} if by_date else {}
+    (paths["events"] if by_date else folder).mkdir(parents=True, exist_ok=True)
+    with ExitStack() as stack:
+        writers = {}
+
+        def append(path, table):
+            if path not in writers:
+                writers[path] = stack.enter_context(pq.ParquetWriter(path, table.schema))
+            writers[path].write_table(table)
+
+        for first in range(0, users, USERS_AT_ONCE):
+            events, people = _some_users(rng, np.arange(first, min(first + USERS_AT_ONCE, users)))
+            append(paths["users"], people)
+            if not by_date:
+                append(paths["events"], events)
+                continue
+            day = events["timestamp"].to_numpy().astype("M8[D]")
+            order = np.argsort((day - day.min()).astype(np.int16), kind="stable")
+            for rows in np.split(order, np.flatnonzero(np.diff(day[order].view(np.int64))) + 1):
+                append(paths["events"] / f"{day[rows[0]]}.parquet", events.take(rows))
+        items = {
+            "item_id": numbers,
+            "category": np.char.add("c", (numbers % CATEGORIES).astype(str)),
+            "brand": np.char.add("b", (numbers // CATEGORIES % BRANDS).astype(str)),
+            "price": rng.lognormal(3, 1, ITEMS).round(2),
+        }
+        append(paths["items"], pa.table(items))
+    return paths
+
+
+def _some_users(rng, ids):
+    users = len(ids)
     ladder = np.cumsum(1 / np.arange(1, ITEMS + 1) ** 0.9)
     item = np.searchsorted(ladder, rng.random((EVENTS, users)) * ladder[-1]).astype(np.int32)
     region, plan = rng.integers(10, size=users), rng.integers(5, size=users)
@@ -49,26 +85,14 @@ def write_log(folder: Path, users: int, seed: int = 0) -> dict[str, Path]:
     time = rng.integers(300 * 86_400, size=users) + np.cumsum(
         rng.integers(600, 86_400, (EVENTS, users)), axis=0
     )
-    numbers = np.arange(ITEMS)
-    tables = {
-        "events": {
-            "user_id": np.tile(np.arange(users), EVENTS),
-            "item_id": item.ravel(),
-            "timestamp": (time.ravel() + 1_700_000_000).astype("M8[s]"),
-        },
-        "items": {
-            "item_id": numbers,
-            "category": np.char.add("c", (numbers % CATEGORIES).astype(str)),
-            "brand": np.char.add("b", (numbers // CATEGORIES % BRANDS).astype(str)),
-            "price": rng.lognormal(3, 1, ITEMS).round(2),
-        },
-        "users": {
-            "user_id": np.arange(users),
-            "region": np.char.add("r", region.astype(str)),
-            "plan": np.char.add("p", plan.astype(str)),
-        },
+    events = {
+        "user_id": np.tile(ids, EVENTS),
+        "item_id": item.ravel(),
+        "timestamp": (time.ravel() + 1_700_000_000).astype("M8[s]"),
     }
-    folder.mkdir(parents=True, exist_ok=True)
-    for name, columns in tables.items():
-        pq.write_table(pa.table(columns), folder / f"{name}.parquet")
-    return {name: folder / f"{name}.parquet" for name in tables}
+    people = {
+        "user_id": ids,
+        "region": np.char.add("r", region.astype(str)),
+        "plan": np.char.add("p", plan.astype(str)),
+    }
+    return pa.table(events), pa.table(people)

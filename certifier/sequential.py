@@ -1,10 +1,10 @@
 """The sequential certifier for one hypothesis and any bounded score."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date, datetime
-from functools import partial
-from typing import Any
+from functools import cache, partial
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -132,10 +132,15 @@ class Certifier:
             self._begin(scores, batch)
         [trial] = self._study.trials
         trial.coverage = self._support / self._units
-        if clock_times is not None and not (trial.claim == "glocal" and is_season(clock_times, scope)):
-            self._clocks = followed(batch.rates, self._clocks)
+        bets = batch.bets(self._clocks)
+        (tried := replace(trial)).take(bets, self._study.min_lift)
+        # A clock can only take a certificate away, so none is sought for a hypothesis that fails anyway.
+        timed = clock_times is not None and not tried.reason
+        if timed and not (trial.claim == "glocal" and is_season(cast(Ints, clock_times), scope)):
+            before, self._clocks = self._clocks, followed(cache(batch.rates), self._clocks)
+            bets = bets if self._clocks == before else batch.bets(self._clocks)
         units_left = max((self._horizon or 0) - self._support, 0) / trial.coverage
-        self._study.bet([(trial, batch.bets(self._clocks))], count, units_left)
+        self._study.bet([(trial, bets)], count, units_left)
         return self._result()
 
     def _begin(self, scores: Score, batch: Batch) -> None:

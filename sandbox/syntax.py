@@ -35,7 +35,7 @@ except (ValueError, RecursionError, MemoryError):
 """
 
 
-@lru_cache(maxsize=256)
+@lru_cache(maxsize=1024)
 def parse(code: str) -> ast.Module:
     """The syntax tree, which callers must not change, or `InvalidHypothesis`. Nothing is executed."""
     with (

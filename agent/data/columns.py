@@ -20,11 +20,13 @@ from agent.data.numbers import NumberReader, parse_number
 from agent.data.options import DataOptions
 from agent.data.reading import Kind
 from agent.errors import UserError
-from certifier.pools import Ints
+from certifier.pools import Ints, Mask
 from certifier.reasons import Reason
 
 MISSING = {"", "NULL", "null", "\\N", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NaT"}
 """What exporters write for no value."""
+NO_ID = MISSING | {"None", "-"}
+SPACES = " \t\r\n\xa0\0\u200b\ufeff"
 NO_NUMBER = {"-", "--", "–", "—", "?", ".", "none", "null", "na", "n/a", "n.a.", "nan", "unknown", "inf"}
 NO_NUMBER |= {"-inf", "infinity", "-infinity", "#value!", "#div/0!", "#ref!", "#num!", "#name?"}
 LONG_COLUMN = 10_000
@@ -134,8 +136,16 @@ def _id_column(name: str, array: pa.ChunkedArray) -> Column:
         raise UserError(
             f"Column {name!r} holds lists, where each row needs one id. Give each id its own row."
         )
-    blank = MISSING | {"None", "-"}
-    return coded("text", [None if text in blank else _label(text) for text in texts], codes)
+    return coded("text", [None if text in NO_ID else _label(text) for text in texts], codes)
+
+
+def blank_ids(array: pa.ChunkedArray) -> Mask:
+    """The rows that have no id, found without listing the ids."""
+    blank = array.is_null(nan_is_null=True)
+    if array.type == pa.string():
+        blank = pc.or_(blank, pc.is_in(pc.utf8_trim(array, SPACES), pa.array(NO_ID)))
+    found: Mask = blank.to_numpy()
+    return found
 
 
 def check_single_ids(name: str, ids: Column) -> None:

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from agent.data.arrays import Column, Histories, Outcomes
 from agent.data.extent import Extent
-from agent.data.load import EventLog
+from agent.data.load import EventLog, Rest
 from agent.data.outcome import Outcome
 from agent.data.places import ranked
 from agent.data.privacy import Gate
@@ -63,3 +63,5 @@ class Dataset:
     log: EventLog | None = None
     """All the events of a random sample of the users, units or not, for the backtest."""
     extent: Extent | None = None
+    rest: Rest | None = None
+    """Of a log too large to hold: its other users."""

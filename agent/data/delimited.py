@@ -8,9 +8,9 @@ import io
 import json
 import lzma
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
-from itertools import product
+from itertools import islice, product
 from pathlib import Path
 from typing import Any
 
@@ -26,6 +26,7 @@ from agent.errors import UserError
 OPENERS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 DELIMITERS = ("::", "\t", ";", ",", "|", "\x01", " ")
 LONG_LINE = f"it has a line over the limit of {MAX_LINE_BYTES:,} bytes. Shorten or remove that row."
+MAX_CELL_LINES = 10_000
 LAST_ROW = "\x1eend"
 
 
@@ -98,12 +99,34 @@ def _delimiter(lines: list[str], expected: Expected) -> str:
 
 def read_delimited(path: Path, encoding: str, expected: Expected, copy: Path) -> tuple[pa.Table, Header, str]:
     """The table, its header and its delimiter."""
+    header, delimiter, skipped = _layout(path, encoding, expected)
+    _copy_rows(path, encoding, copy, skipped, delimiter.join([LAST_ROW] * len(header.names)))
+    return _parse(copy, len(header.names), delimiter).rename_columns(header.names), header, delimiter
+
+
+def split_lines(
+    path: Path, encoding: str, expected: Expected | None, copy: Path, size: int
+) -> Iterator[None]:
+    """Write the file to `copy`, about `size` characters at a time, and with `expected` under its header."""
+    with open_text(path, encoding) as source:
+        head = "".join(islice(source, _layout(path, encoding, expected)[2] if expected else 0))
+        while text := source.read(size):
+            lines, quotes = [text], text.count('"')
+            # A cell in quotes may span lines. One that seems never to end began with a stray quote.
+            while len(lines) == 1 or (expected and quotes % 2 and lines[-1] and len(lines) < MAX_CELL_LINES):
+                lines.append(source.readline(MAX_LINE_BYTES))
+                quotes += lines[-1].count('"')
+            copy.write_text("".join([head, *lines]), encoding="utf-8", newline="")
+            yield
+
+
+def _layout(path: Path, encoding: str, expected: Expected) -> tuple[Header, str, int]:
+    """The header, the delimiter, and how many lines come before the first row."""
     lines = first_lines(path, encoding)
     delimiter = _delimiter(lines, expected)
     rows, starts = _rows(lines, delimiter)
     header = find_header(rows, expected)
-    _copy_rows(path, encoding, copy, starts[header.first_row], delimiter.join([LAST_ROW] * len(header.names)))
-    return _parse(copy, len(header.names), delimiter).rename_columns(header.names), header, delimiter
+    return header, delimiter, starts[header.first_row]
 
 
 def _parse(copy: Path, width: int, delimiter: str) -> pa.Table:

@@ -33,6 +33,8 @@ class Extent(Record):
     scale: int = 0
     sums: dict[int, int] = Field(default_factory=dict)
     """A checksum of the events in each stretch of `2**scale` microseconds."""
+    buckets: int | None = None
+    """For a log too large to hold: how many of its buckets all this is of."""
     parts: tuple[int, ...] = ()
     """For a table: the row at which each export ends."""
     digest: str = ""
@@ -40,6 +42,8 @@ class Extent(Record):
 
     def first_rewritten(self, newer: "Extent") -> tuple[int, int] | None:
         """The first stretch that both logs cover, and in which they differ."""
+        if self.buckets != newer.buckets:  # They are of different users.
+            return None
         scale = max(self.scale, newer.scale)
         then, now = self._coarser(scale), newer._coarser(scale)
         # A stretch in which either log begins or ends may be partial.

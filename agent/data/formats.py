@@ -1,5 +1,6 @@
 """Sources that have a structure of their own: Parquet, JSON, workbooks and data frames."""
 
+from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -11,16 +12,21 @@ from agent.data.header import Expected, check_width, filled, find_header
 from agent.errors import UserError
 
 
-def read_parquet(path: Path) -> pa.Table:
+def read_parquet(path: Path, rows: int | None = None) -> Iterator[pa.Table]:
+    """Whole, or so many rows at a time."""
     with pq.ParquetFile(path, coerce_int96_timestamp_unit="us") as file:
         check_width(len(file.schema_arrow))
-        table, instants = flat(file.read()), {c.path for c in file.schema if c.physical_type == "INT96"}
-    for place, column in enumerate(table.schema):
-        if column.name in instants and column.type == pa.timestamp("us"):  # Spark writes UTC, and no zone.
-            table = table.set_column(place, column.name, table[place].cast(pa.timestamp("us", "UTC")))
-    return table.select(
-        [i for i, name in enumerate(table.column_names) if not name.startswith("__index_level")]
-    )
+        instants = {column.path for column in file.schema if column.physical_type == "INT96"}
+        for part in file.iter_batches(rows) if rows else [file.read()]:
+            table = flat(pa.table(part))
+            for place, column in enumerate(table.schema):
+                if column.name in instants and column.type == pa.timestamp(
+                    "us"
+                ):  # Spark writes UTC, unmarked.
+                    table = table.set_column(place, column.name, table[place].cast(pa.timestamp("us", "UTC")))
+            yield table.select(
+                [i for i, name in enumerate(table.column_names) if not name.startswith("__index_level")]
+            )
 
 
 def read_workbook(path: Path, expected: Expected) -> tuple[pa.Table, str]:

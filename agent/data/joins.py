@@ -20,7 +20,7 @@ def join_keys(
 ) -> tuple[str, str]:
     """The events' column, which is `key` unless the described table is about another, and that table's."""
     names = list(described.columns)
-    own = (named(key, names) or usual(role, names) or named("id", names) or names)[0]
+    own = usual_key(key, names, role)
     if "joins" in options.as_is:
         return key, own
     share = _matched(events.columns[key], described.columns[own])
@@ -42,6 +42,11 @@ def join_keys(
             f"Use --{role}-col {ours}, or add --as-is joins to keep {key!r}."
         )
     return ours, theirs
+
+
+def usual_key(key: str, names: list[str], role: str) -> str:
+    """Going by their names alone, the described table's column that matches the events' `key`."""
+    return (named(key, names) or usual(role, names) or named("id", names) or names)[0]
 
 
 def _is_key(name: str, column: pa.ChunkedArray) -> bool:

@@ -4,6 +4,8 @@ MAX_COLUMNS = 1_000
 MAX_CELL_CHARACTERS = 100_000
 MAX_LINE_BYTES = 2_000_000
 MAX_EVENTS_PER_USER = 250_000
+MAX_HELD_EVENTS = 5_000_000
+"""A larger log is partitioned on disk, and a sample of its users with about so many events is held."""
 MAX_DERIVED = 100
 MAX_SQL_CHARACTERS = 100_000
 MAX_JSON_DEPTH = 20

@@ -7,17 +7,30 @@ from hashlib import sha256
 import numpy as np
 
 from agent.data.arrays import Column, ranges
-from agent.data.columns import compact
+from agent.data.columns import compact, id_column
 from agent.data.extent import Extent, event_hashes, log_extent
 from agent.data.hashing import Hashes, digest_rows, hash_rows, hash_values, mix
 from agent.data.limits import MAX_EVENTS_PER_USER
 from agent.data.options import DataOptions, Sources
-from agent.data.places import keys_of
+from agent.data.partitions import Partitions, Reader, partitioned
+from agent.data.places import key_at, keys_of
+from agent.data.read import RawTable, read_table
 from agent.data.reading import Kind, Reading
 from agent.data.shaping import derive_columns, drop_rows
-from agent.data.tables import Attributes, Events, read_tables
-from agent.errors import UserError
+from agent.data.tables import (
+    Attributes,
+    Events,
+    expected_beside,
+    expected_events,
+    keep_rows,
+    one_row_each,
+    typed_tables,
+)
+from agent.errors import NoEvents, UserError
 from certifier.pools import Ints
+
+OTHER_ITEM = "(other)"
+"""Stands for any item of a large log that its sample and its items file lack."""
 
 
 @dataclass
@@ -36,6 +49,7 @@ class EventLog:
     reading: Reading
     digest: str
     extent: Extent
+    rest: "Rest | None" = None
 
     def with_columns(self, wanted: Callable[[str], bool]) -> "EventLog":
         def kept(columns: dict[str, Column]) -> dict[str, Column]:
@@ -57,13 +71,92 @@ class EventLog:
             item=self.item[rows],
             user_ids=ids,
             user_keys=self.user_keys[users],
+            rest=None,
         )
 
 
-def load(sources: Sources, options: DataOptions, split: int = 0, after: int | None = None) -> EventLog:
+@dataclass(frozen=True)
+class Rest:
+    """The partitions of a large log beyond the one that is held, and how to read them as that one was."""
+
+    partitions: Partitions
+    items: Attributes
+    item_ids: list[str]
+    options: DataOptions
+
+    @property
+    def numbers(self) -> range:
+        return range(1, len(self.partitions.rows))
+
+    def log(self, number: int, first_place: float = 0) -> EventLog | None:
+        """Of the users from this place on, with the sample's catalogue. None if no event is left."""
+        (raw, beside), keys, reading = self.partitions.read(number), self.partitions.keys, Reading()
+        if first_place:
+            ids = id_column(keys["user"], raw.columns[keys["user"]])
+            keep_rows(raw, {}, (keys_of(ids.values) >= key_at(first_place))[ids.codes])
+        try:
+            events, tables = typed_tables(raw, keys, beside, self.options, reading)
+            log = _ordered(events, tables | {"item": self.items}, self.options, reading)
+        except NoEvents:
+            return None
+        rows = Attributes(self.item_ids).rows_of(log.item_ids)
+        item = np.where(rows < 0, self.item_ids.index(OTHER_ITEM), rows)[log.item]
+        return replace(log, item=item, item_ids=self.item_ids, item_rows=self.items.rows_of(self.item_ids))
+
+
+def load(
+    sources: Sources,
+    options: DataOptions,
+    split: int = 0,
+    after: int | None = None,
+    reader: Reader | None = None,
+) -> EventLog:
     """In a study that goes on, `after` is the end of its earlier data."""
-    reading = Reading()
-    events, tables = read_tables(sources, options, reading)
+    reading, beside = Reading(), dict[str, RawTable]()
+    if partitions := partitioned(sources, options, reader or Reader()):
+        (raw, beside), keys = partitions.read(0), partitions.keys
+        partitions.account(reading)
+    else:
+        raw = read_table(sources.events, expected_events(options), options)
+        keys = one_row_each(raw, options, reading)
+    for role, source in (("item", sources.items), ("user", sources.users)):
+        if source is not None and role not in beside:
+            beside[role] = read_table(source, expected_beside(role, keys, options), options)
+    beside = dict(sorted(beside.items()))
+    events, tables = typed_tables(raw, keys, beside, options, reading)
+    del raw, beside
+    if not partitions or not partitions.rows[1:]:
+        return _ordered(events, tables, options, reading, split, after)
+    joined = keys["user"], reading.formats.get("id column of the users")
+    if joined != (partitions.keys["user"], partitions.users[0].keys["user"] if partitions.users else None):
+        raise UserError("In a log this large, the users' id column must have the name that the events' has.")
+    log = _ordered(events, tables, options, reading, split, after, other_item=True)
+    kinds = {
+        k: [name for t in (events.columns, tables["user"].columns) for name, c in t.items() if c.kind == k]
+        for k in ("number", "text")
+    }
+    alike = {"numbers": kinds["number"], "categories": kinds["text"], "as_is": (*options.as_is, "joins")}
+    rest = Rest(
+        replace(partitions, events=[replace(p, keys=keys) for p in partitions.events]),
+        tables["item"],
+        log.item_ids,
+        options.model_copy(update=alike),
+    )
+    extent = log.extent.model_copy(update={"buckets": partitions.ranges[0].stop})
+    return replace(
+        log, digest=sha256(log.digest.encode() + partitions.checksum).hexdigest(), extent=extent, rest=rest
+    )
+
+
+def _ordered(
+    events: Events,
+    tables: dict[str, Attributes],
+    options: DataOptions,
+    reading: Reading,
+    split: int = 0,
+    after: int | None = None,
+    other_item: bool = False,
+) -> EventLog:
     contents = hash_rows(events.columns, mix(events.time.astype(np.uint64)))
     digests = [digest_rows(hash_rows(events.ids, contents)), *(table.digest for table in tables.values())]
     kinds, time = _kinds(events, tables, reading), events.time
@@ -75,6 +168,7 @@ def load(sources: Sources, options: DataOptions, split: int = 0, after: int | No
     contents, ties = contents[kept], ties[kept]
     del time, kept
 
+    user_keys = keys[0][np.bincount(events.ids["user"].codes, minlength=len(keys[0])) > 0]
     user, item = compact(events.ids.pop("user")), compact(events.ids.pop("item"))
     counts = np.bincount(user.codes)
     if counts.max() > MAX_EVENTS_PER_USER:
@@ -82,7 +176,6 @@ def load(sources: Sources, options: DataOptions, split: int = 0, after: int | No
             f"User {user.values[counts.argmax()]!r} has {counts.max():,} events; the limit is "
             f"{MAX_EVENTS_PER_USER:,}. If that is a guest account or a robot, leave it out with --where."
         )
-    user_keys = keys_of(user.values[1:], split)
     # Within a timestamp the order is a hash of user, item and time; the other cells only break its ties.
     ties &= 0xFFFFFFFF00000000
     contents >>= 32
@@ -104,7 +197,7 @@ def load(sources: Sources, options: DataOptions, split: int = 0, after: int | No
     del ties
     events.keep(order)
 
-    item_ids = sorted({*tables["item"].ids, *item.values[1:]})
+    item_ids = sorted({*tables["item"].ids, *item.values[1:], *[OTHER_ITEM] * other_item})
     in_catalogue = Attributes(item_ids).rows_of(item.values)[item.codes[order]]
     digest = sha256(b"/".join(digests)).hexdigest()
     return EventLog(

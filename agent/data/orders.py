@@ -3,7 +3,7 @@
 import numpy as np
 import pyarrow as pa
 
-from agent.data.columns import MISSING, distinct_texts, has_plain_values, id_column
+from agent.data.columns import MISSING, blank_ids, distinct_texts, has_plain_values, id_column
 from agent.data.names import candidates
 from agent.data.read import RawTable
 from certifier.pools import Ints, Mask
@@ -15,8 +15,10 @@ LEAST_UNLABELLED = 0.05
 
 def fill_follow_on_lines(raw: RawTable, keys: dict[str, str]) -> int:
     """Give each such line its order's user, time and other blank cells. Returns how many there were."""
+    if not blank_ids(raw.columns[keys["user"]]).any():
+        return 0
     user = id_column(keys["user"], raw.columns[keys["user"]]).codes
-    if user.all() or not user.any():
+    if not user.any():
         return 0
     first = _first_lines(raw, keys, user)
     follows = (user == 0) & (user[first] > 0) & _filled(raw.columns[keys["item"]])

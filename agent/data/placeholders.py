@@ -23,6 +23,11 @@ _DAYS = """0001-01-01 1753-01-01 1899-12-30 1899-12-31 1900-01-01 1969-12-31 197
 DAYS = np.array(_DAYS.split(), "M8[D]").astype(np.int64)
 
 
+def is_placeholder(id: str) -> bool:
+    """For an id that has very many rows."""
+    return any(pattern.fullmatch(id.removesuffix(".0")) for pattern in (WORDS, GUESTS, NUMBERS, NIL))
+
+
 def placeholder_users(ids: Column) -> Mask:
     """For each value. A guest account is also known by its size: no one person has so many events."""
     counts = np.bincount(ids.codes, minlength=len(ids.values))

@@ -6,7 +6,7 @@ import re
 import shutil
 import tempfile
 import zlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -15,10 +15,11 @@ from typing import Any
 import duckdb
 import pyarrow as pa
 import pyarrow.compute as pc
+import pyarrow.parquet as pq
 
 from agent.data.columns import as_text, is_list_type
 from agent.data.database import gist
-from agent.data.delimited import OPENERS, open_text, read_delimited, unicode_form
+from agent.data.delimited import OPENERS, open_text, read_delimited, split_lines, unicode_form
 from agent.data.files import find_files
 from agent.data.formats import read_frame, read_parquet, read_workbook
 from agent.data.header import EmptyFile, Expected, check_width
@@ -29,6 +30,11 @@ from agent.errors import UserError
 
 WORKBOOKS = {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}
 JSON_START = re.compile(r'\s*(\[\s*)?\{\s*"')
+JSON_LINE = re.compile(r"\s*\{.*\}\s*\n")
+PROBE = 1 << 20
+LINE_CHARACTERS = 60
+Folders = dict[str, str | None]
+"""The `key=value` folders above a file."""
 UNREADABLE = (OSError, EOFError, zlib.error, lzma.LZMAError, csv.Error, duckdb.Error, pa.ArrowException)
 
 
@@ -51,32 +57,75 @@ class RawTable:
 
 def read_table(source: Any, expected: Expected, options: DataOptions) -> RawTable:
     """All the parts of a source as one table. Empty parts are passed over."""
-    label, given = "the table" if expected.role == "row" else f"the {expected.role}s", source_parts(source)
-    if not given:
-        raise UserError(f"The list of files for {label} is empty.")
+    label, (parts, passed_over) = _label(expected), parts_of(source, expected)
+    read = [
+        (part, table)
+        for part, folders in parts
+        for table in read_pieces(part, folders, expected, options, None)
+    ]
+    if not read:
+        raise UserError(f"There are no rows in {label} ({_name(parts[0][0])}): it is empty.")
+    table = stacked(read, label)
+    if passed_over:
+        table.form += f"; {passed_over:,} hidden or temporary files passed over"
+    return table
+
+
+def parts_of(source: Any, expected: Expected) -> tuple[list[tuple[Any, Folders]], int]:
+    """Its files and frames, and how many files were no data."""
+    if not (given := source_parts(source)):
+        raise UserError(f"The list of files for {_label(expected)} is empty.")
     paths = [part for part in given if isinstance(part, str | Path)]
-    partitions, passed_over = find_files(paths, label) if paths else ({}, 0)
-    sources = [*partitions, *(part for part in given if not isinstance(part, str | Path))]
-    read = [(part, _read_part(part, expected, options.encoding_of(expected.role))) for part in sources]
-    if not (parts := [(part, table) for part, table in read if len(table)]):
-        raise UserError(f"There are no rows in {label} ({_name(sources[0])}): it is empty.")
-    spelling: dict[str, str] = {}
-    for part, table in parts:
-        partition = partitions[part] if isinstance(part, Path) and "partitions" not in options.as_is else {}
-        for key, value in partition.items():
-            if not named(key, table.columns):
+    files, passed_over = find_files(paths, _label(expected)) if paths else ({}, 0)
+    return [*files.items(), *((part, {}) for part in given if not isinstance(part, str | Path))], passed_over
+
+
+def read_pieces(
+    part: Any, folders: Folders, expected: Expected, options: DataOptions, rows: int | None
+) -> Iterator[RawTable]:
+    """A file or a frame: whole, or if its format allows, about so many `rows` at a time."""
+    for table in filter(len, _read_part(part, expected, options.encoding_of(expected.role), rows)):
+        for key, value in folders.items():
+            if "partitions" not in options.as_is and not named(key, table.columns):
                 table.columns[key] = pa.chunked_array([pa.repeat(pa.scalar(value, pa.string()), len(table))])
-                parts[0][1].partitions.add(key)
+                table.partitions.add(key)
+        yield table
+
+
+def estimated_size(part: Any) -> tuple[int, int]:
+    """A file's rows, and its bytes once read. Both are 0 for a frame, or a file that cannot be read."""
+    with suppress(*UNREADABLE):
+        if isinstance(part, Path) and _magic(part) == b"PAR1":
+            about = pq.read_metadata(part)
+            packed = sum(about.row_group(n).total_byte_size for n in range(about.num_row_groups))
+            return about.num_rows, packed + 8 * about.num_rows * about.num_columns
+        if isinstance(part, Path) and _suffix(part) not in WORKBOOKS:
+            with part.open("rb") as file:
+                start = (
+                    OPENERS[part.suffix.lower()](file).read(PROBE)
+                    if part.suffix.lower() in OPENERS
+                    else file.read(PROBE)
+                )
+                share = file.tell() / max(part.stat().st_size, 1) or 1
+            return int(start.count(b"\n") / share), int(2 * len(start) / share)
+    return 0, 0
+
+
+def stacked(parts: list[tuple[Any, RawTable]], label: str) -> RawTable:
+    spelling: dict[str, str] = {}
+    for _, table in parts:
         if len({*map(plain, table.columns)}) == len(table.columns):
             table.columns = {spelling.setdefault(plain(n), n): column for n, column in table.columns.items()}
     names = _shared_names(parts, label)
     columns = {name: _stack(name, [table.column(name) for _, table in parts]) for name in names}
     forms, first = "; ".join(sorted({table.form for _, table in parts})), parts[0][1]
     count = f" in {len(parts)} parts" if len(parts) > 1 else ""
-    if passed_over:
-        forms += f"; {passed_over:,} hidden or temporary files passed over"
-    rows = sum(len(table) for _, table in parts)
-    return RawTable(columns, f"{rows:,} rows{count}: {forms}", first.delimiter, first.partitions)
+    rows, folders = sum(len(table) for _, table in parts), set().union(*(t.partitions for _, t in parts))
+    return RawTable(columns, f"{rows:,} rows{count}: {forms}", first.delimiter, folders)
+
+
+def _label(expected: Expected) -> str:
+    return "the table" if expected.role == "row" else f"the {expected.role}s"
 
 
 def _shared_names(parts: list[tuple[Any, RawTable]], label: str) -> list[str]:
@@ -97,18 +146,21 @@ def _name(part: Any) -> str:
     return str(part) if isinstance(part, Path) else "the data frame"
 
 
-def _read_part(part: Any, expected: Expected, encoding: str | None) -> RawTable:
+def _read_part(part: Any, expected: Expected, encoding: str | None, rows: int | None) -> Iterator[RawTable]:
     try:
-        if isinstance(part, Path):
-            table, form, delimiter = _read_file(part, expected, encoding)
-        else:
-            table, form, delimiter = read_frame(part), "a data frame", ""
-        check_width(table.num_columns)
-        if not delimiter:
-            table.validate(full=True)  # Parquet's text is not checked as it is read.
-        return RawTable(_named_columns(table), form, delimiter)
+        is_file = isinstance(part, Path)
+        pieces = (
+            _read_file(part, expected, encoding, rows)
+            if is_file
+            else [(read_frame(part), "a data frame", "")]
+        )
+        for table, form, delimiter in pieces:
+            check_width(table.num_columns)
+            if not delimiter:
+                table.validate(full=True)  # Parquet's text is not checked as it is read.
+            yield RawTable(_named_columns(table), form, delimiter)
     except EmptyFile:
-        return RawTable({}, "empty")
+        return
     except UnicodeError as error:
         raise UserError(
             f"Cannot read {part}: {error}. "
@@ -120,27 +172,46 @@ def _read_part(part: Any, expected: Expected, encoding: str | None) -> RawTable:
         raise UserError(f"Cannot read {_name(part)}: {gist(error)}.") from None
 
 
-def _read_file(path: Path, expected: Expected, encoding: str | None) -> tuple[pa.Table, str, str]:
-    suffix = (path.with_suffix("") if path.suffix.lower() in OPENERS else path).suffix.lower()
-    with path.open("rb") as file:
-        magic = file.read(4)
+def _read_file(
+    path: Path, expected: Expected, encoding: str | None, rows: int | None
+) -> Iterator[tuple[pa.Table, str, str]]:
+    """Each piece with its form and delimiter."""
+    suffix, magic = _suffix(path), _magic(path)
     if magic == b"PAR1":
-        return read_parquet(path), "Parquet", ""
+        yield from ((table, "Parquet", "") for table in read_parquet(path, rows))
+        return
     if suffix in WORKBOOKS:
-        return *read_workbook(path, expected), ""
+        yield *read_workbook(path, expected), ""
+        return
     if magic == b"PK\3\4":
         raise UserError("it is a zip archive. Unpack it and name the file inside.")
     encoding = encoding or unicode_form(path)
     with open_text(path, encoding) as file:
         start = file.read(4096)
+    is_json = bool(start.strip() and (suffix in (".json", ".jsonl", ".ndjson") or JSON_START.match(start)))
     with tempfile.TemporaryDirectory(prefix="nxn-") as folder:
-        copy = Path(folder, "copy")
-        if start.strip() and (suffix in (".json", ".jsonl", ".ndjson") or JSON_START.match(start)):
+        copy, piece = Path(folder, "copy"), Path(folder, "piece")
+        if rows and (not is_json or JSON_LINE.match(start)):
+            for _ in split_lines(
+                path, encoding, None if is_json else expected, piece, rows * LINE_CHARACTERS
+            ):
+                yield from _read_file(piece, expected, "utf-8", None)
+        elif is_json:
             with open_text(path, encoding) as source, copy.open("w", encoding="utf-8") as target:
                 shutil.copyfileobj(source, target)
-            return read_json(copy), f"JSON, {encoding}", ""
-        table, header, delimiter = read_delimited(path, encoding, expected, copy)
-    return table, f"text split at {delimiter!r}, {encoding}, {header}", delimiter
+            yield read_json(copy), f"JSON, {encoding}", ""
+        else:
+            table, header, delimiter = read_delimited(path, encoding, expected, copy)
+            yield table, f"text split at {delimiter!r}, {encoding}, {header}", delimiter
+
+
+def _suffix(path: Path) -> str:
+    return (path.with_suffix("") if path.suffix.lower() in OPENERS else path).suffix.lower()
+
+
+def _magic(path: Path) -> bytes:
+    with path.open("rb") as file:
+        return file.read(4)
 
 
 def _named_columns(table: pa.Table) -> dict[str, pa.ChunkedArray]:

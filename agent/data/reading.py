@@ -29,6 +29,7 @@ WORDING = {
     "no_gap_at_date": "users with less than --min-gap across the holdout date",
     "no_gap": "users with no pause as long as --min-gap",
     "one_sitting": "users with no pause between sittings at which to cut",
+    "on_disk": "rows of users outside the sample that is held",
     "nothing_new": "users with no new event, who count as opened",
     "seen_before": "rows that an earlier export had",
     "clone": "accounts that copy another",
@@ -61,6 +62,8 @@ SAFEGUARDS = {
     "{moved:,} users. --min-gap 0 cuts inside visits.",
     "within_visit": "Only {returning:,} users come back after a pause of {pause}, so every result is within "
     "a visit, and may not last to the next. --min-gap {pause} keeps those users alone.",
+    "sampled": "The log is too large to hold, so rules are found on a random {share:.1%} of its users. The "
+    "others are read from disk to settle undecided hypotheses. --as-is sampling holds it all.",
     "clones": "Cloned accounts count once: {count:,} copies are left out. --as-is clones keeps them.",
     "leaks": "The {table} column {name} is left out as computed after the holdout: {why}. "
     "--as-is leaks keeps it.",

@@ -15,7 +15,7 @@ from agent.data.returns import find_returns
 from agent.data.sql import Expression, Unbound, as_arrow
 from agent.data.tables import Attributes, Events
 from agent.data.times import NO_TIME, PLACEHOLDER
-from agent.errors import UserError
+from agent.errors import NoEvents, UserError
 from certifier.pools import Ints, Mask
 
 
@@ -62,7 +62,7 @@ def drop_rows(events: Events, tables: dict[str, Attributes], options: DataOption
             raise expression.error("it must be true or false, as in rating >= 4")
         drop("where", ~met.fill_null(False).to_numpy())
     if not kept.any():
-        raise UserError(f"No event is left. Dropped: {reading.summary()}.")
+        raise NoEvents(f"No event is left. Dropped: {reading.summary()}.")
     if kept.all():
         return slice(None)
     events.keep(kept)

@@ -2,6 +2,8 @@
 
 from typing import Literal
 
-ReadingStep = Literal["returns", "placeholders", "duplicates", "follow-on", "baskets", "partitions", "joins"]
+ReadingStep = Literal[
+    "returns", "placeholders", "duplicates", "follow-on", "baskets", "partitions", "joins", "sampling"
+]
 Safeguard = Literal["clones", "leaks", "clocks"]
 Step = Literal[ReadingStep, Safeguard]

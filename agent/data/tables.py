@@ -22,10 +22,10 @@ from agent.data.joins import check_join, join_keys
 from agent.data.limits import MAX_EVENT_VALUES
 from agent.data.names import find_column, listed, named
 from agent.data.numbers import AmbiguousNumber, NumberReader
-from agent.data.options import DataOptions, Sources
+from agent.data.options import DataOptions
 from agent.data.orders import fill_follow_on_lines
 from agent.data.privacy import MIN_SHARERS
-from agent.data.read import RawTable, read_table
+from agent.data.read import RawTable
 from agent.data.reading import Reading
 from agent.data.sql import Expression
 from agent.data.times import Clock, read_times
@@ -81,32 +81,36 @@ class Attributes:
         }
 
 
-def read_tables(
-    sources: Sources, options: DataOptions, reading: Reading
+def expected_events(options: DataOptions) -> Expected:
+    return Expected("event", options.event_header, tuple(filter(None, _given_keys(options).values())))
+
+
+def expected_beside(role: str, keys: dict[str, str], options: DataOptions) -> Expected:
+    """For the items or the users."""
+    return Expected(role, getattr(options, f"{role}_header"), (keys[role],))
+
+
+def typed_tables(
+    raw: RawTable, keys: dict[str, str], beside: dict[str, RawTable], options: DataOptions, reading: Reading
 ) -> tuple[Events, dict[str, Attributes]]:
     """The events, and by role the items and the users."""
-    raw, keys = _raw_events(sources.events, options, reading)
     described = {}
-    for role, source, header in (
-        ("item", sources.items, options.item_header),
-        ("user", sources.users, options.user_header),
-    ):
-        if source is not None:
-            table = read_table(source, Expected(role, header, (keys[role],)), options)
-            keys[role], key = join_keys(raw, keys[role], table, role, options)
-            reading.formats.update({f"{role}s": table.form, f"id column of the {role}s": key})
-            described[role] = table, key
+    for role, table in beside.items():
+        keys[role], key = join_keys(raw, keys[role], table, role, options)
+        reading.formats.update({f"{role}s": table.form, f"id column of the {role}s": key})
+        described[role] = table, key
     events = _typed_events(raw, keys, options, reading)
     tables = {role: _attributes(*found, role, events, options, reading) for role, found in described.items()}
     return events, {"item": Attributes(), "user": Attributes()} | tables
 
 
-def _raw_events(source: Any, options: DataOptions, reading: Reading) -> tuple[RawTable, dict[str, str]]:
-    """One row for each event, and the names of the key columns."""
-    given = {"user": options.user_col, "item": options.item_col, "time": options.time_col}
-    raw = read_table(
-        source, Expected("event", options.event_header, tuple(filter(None, given.values()))), options
-    )
+def _given_keys(options: DataOptions) -> dict[str, str | None]:
+    return {"user": options.user_col, "item": options.item_col, "time": options.time_col}
+
+
+def one_row_each(raw: RawTable, options: DataOptions, reading: Reading) -> dict[str, str]:
+    """Give each event a row of its own. Returns the names of the key columns."""
+    given = _given_keys(options)
     reading.formats["events"], reading.rows["in_files"] = raw.form, len(raw)
     for name, text in options.derivations():
         if name in given.values():  # a key is made from the cells as they are written
@@ -130,7 +134,7 @@ def _raw_events(source: Any, options: DataOptions, reading: Reading) -> tuple[Ra
     reading.drop_rows("repeated_header", drop_repeated_headers(raw, keys["time"]))
     if "follow-on" not in options.as_is:
         reading.rows["follow_on"] = fill_follow_on_lines(raw, keys)
-    return raw, keys
+    return keys
 
 
 def _typed_events(raw: RawTable, keys: dict[str, str], options: DataOptions, reading: Reading) -> Events:

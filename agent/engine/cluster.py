@@ -5,9 +5,7 @@ that dies therefore takes no data with it, and Dask simply runs its tasks again.
 """
 
 import pickle
-import shutil
 import stat
-import tempfile
 import weakref
 from collections.abc import Callable, Iterable
 from concurrent.futures import CancelledError
@@ -17,6 +15,7 @@ from pathlib import Path
 from typing import Any
 from uuid import uuid4
 
+from agent.data.scratch import Scratch
 from agent.engine.executor import T
 from agent.errors import UserError
 
@@ -42,8 +41,9 @@ def _read(path: Path) -> Any:
 def _open_spool(folder: Path, undo: ExitStack) -> Path:
     """Workers may have another account. They can read a file whose name they are told, and do no more."""
     # A new folder each time: nothing that an earlier process left behind is ever unpickled.
-    spool = Path(tempfile.mkdtemp(prefix="spool-", dir=folder))
-    undo.callback(shutil.rmtree, spool, ignore_errors=True)
+    scratch = Scratch(folder, "spool-")
+    spool = scratch.path
+    undo.callback(lambda: scratch.close())
     # A strict umask shuts the run's folder too. A way through it is opened if that lays no file bare.
     files = [path.stat() for path in folder.iterdir() if path.is_file()]
     mode = wider = stat.S_IMODE(folder.stat().st_mode)
@@ -79,7 +79,20 @@ class Cluster:
         self._folder = folder.resolve()
         self._paths: dict[int, Path] = {}
         self._spool: Path | None = None
-        self._undo = ExitStack()
+        self._partitions, self._undo = uuid4().hex, ExitStack()
+
+    @property
+    def workplace(self) -> "Cluster":
+        return self
+
+    def scratch(self) -> Path:
+        """Workers may add files to it, and read one whose name they are told."""
+        self._spool = self._spool or _open_spool(self._folder, self._undo)
+        if not (folder := self._spool / self._partitions).exists():
+            folder.mkdir()
+            with suppress(PermissionError):
+                folder.chmod(0o733)
+        return folder
 
     def _spooled(self, value: Any) -> Any:
         """A large argument is written once, however many calls have it."""

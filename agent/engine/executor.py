@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, Protocol, TypeVar
 
+from agent.data.partitions import Local, Workplace
 from sandbox.limits import memory_limit
 
 T = TypeVar("T")
@@ -14,6 +15,10 @@ ADDRESS_SPACE_PER_THREAD = 2 << 30
 
 class Executor(Protocol):
     workers: int
+
+    @property
+    def workplace(self) -> Workplace:
+        """Where a large log is partitioned."""
 
     def map(self, work: Callable[..., T], calls: Iterable[tuple[Any, ...]]) -> list[T]: ...
 
@@ -27,6 +32,7 @@ class Threads:
         self.workers = workers or os.cpu_count() or 1
         if limit := memory_limit():
             self.workers = min(self.workers, max(1, limit // ADDRESS_SPACE_PER_THREAD))
+        self.workplace = Local()
         self._pool = ThreadPoolExecutor(self.workers)
 
     def map(self, work: Callable[..., T], calls: Iterable[tuple[Any, ...]]) -> list[T]:

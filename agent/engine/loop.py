@@ -1,6 +1,6 @@
 """The discovery loop: mine, propose, screen, open a bank, bet, review. Then shortlist and conclude."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import cache, partial
 from itertools import islice
@@ -31,8 +31,15 @@ class Loop:
     """With no proposer, the loop can only follow its journal: that is a replay."""
 
     def __init__(
-        self, vault: Vault, task: Task, executor: Executor, conversation: Conversation, scores: Scores | None
+        self,
+        vault: Vault,
+        task: Task,
+        executor: Executor,
+        conversation: Conversation,
+        scores: Scores | None,
+        notify: Callable[[str], None],
     ) -> None:
+        self._notify = notify
         self._conversation, self._journal = conversation, conversation.journal
         started = self._journal.run.started
         self._ledger, self._settings = vault.ledger, started.settings
@@ -131,7 +138,7 @@ class Loop:
         rounds = self._settings.rounds
         self._method.study.fund((rounds - round) * self._settings.budget // rounds, last=reserve)
         bank = self._ledger.open(round, reserve, self._method.bettors, self._journal)
-        judgements = self._method.bet_on(bank)
+        judgements = self._method.bet_on(bank, self._notify)
         threshold = self._method.study.log_threshold(more=0)
         judged = Judged(round=round, reserve=reserve, log_threshold=threshold, judgements=judgements)
         self._journal.record(judged)

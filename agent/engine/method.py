@@ -1,5 +1,6 @@
 """The method: how banks become evidence and verdicts. The statistics are those of `certifier.study`."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from itertools import pairwise
 from typing import Any
@@ -12,6 +13,7 @@ from agent.engine.vault import Vault
 from agent.log.events import Judgement, Screened, Started
 from agent.log.patterns import Standing, finite_interval
 from agent.tasks.base import Task
+from agent.tasks.next_items.further import Further
 from certifier.reasons import Reason
 from certifier.study import Study, part_of_step
 from certifier.verdict import Trial, Verdict
@@ -38,29 +40,25 @@ class Method:
     def bettors(self) -> tuple[str, ...]:
         return tuple(s.proposal.name for s, t in self._registered if not (t.reason or t.stopped))
 
-    def bet_on(self, bank: range) -> dict[str, Judgement]:
+    def bet_on(self, bank: range, notify: Callable[[str], None]) -> dict[str, Judgement]:
         """Feed the bank in fixed slices, until it ends or everything is settled."""
-        met = [(screened, trial) for screened, trial in self._registered if trial.needs_data]
-        active, before = met, [trial.verdict for trial in self.study.trials]
+        met, before = self._active(), [trial.verdict for trial in self.study.trials]
+        ledger, workers = self._vault.ledger, self._executor.workers
         edges = np.linspace(bank.start, bank.stop, -(-len(bank) // SLICE) + 1).astype(int).tolist()
         slices = list(pairwise(edges))
-        while slices and active:
+        while slices and (asked := self._active()):
             # Spare workers run ahead. What they find for a trial that settles first is thrown away,
             # so the number of workers changes nothing.
-            ahead = -(-self._executor.workers // len(active))
+            ahead = -(-workers // len(asked))
             due, slices = slices[:ahead], slices[ahead:]
             wave = [self._vault.opened_units(*edge) for edge in due]
-            calls = [
-                (self._task, s.proposal.code, (s.clocks, s.shape.season), part)
-                for part in wave
-                for s, _ in active
-            ]
+            calls = [(self._task, *_bettor(screened), part) for part in wave for screened, _ in asked]
             results = iter(self._executor.map(work.bet, calls))
-            asked = active
             for start, stop in due:
-                found = {screened.proposal.name: next(results) for screened, _ in asked}
-                self._fold([(trial, found[s.proposal.name]) for s, trial in active], start, stop)
-                active = [(screened, trial) for screened, trial in active if trial.needs_data]
+                found = [(trial, next(results)) for _, trial in asked]
+                self._fold(found, stop - start, ledger.users + ledger.schedule.further - stop)
+        if further := self._vault.further():
+            self._bet_further(further, notify)
         names = {screened.proposal.name for screened, _ in met}
         return {
             screened.proposal.name: self._judgement(screened, trial)
@@ -68,15 +66,38 @@ class Method:
             if screened.proposal.name in names or trial.verdict != verdict
         }
 
-    def _fold(self, results: list[tuple[Trial, Any]], start: int, stop: int) -> None:
+    def _active(self) -> list[tuple[Screened, Trial]]:
+        return [(screened, trial) for screened, trial in self._registered if trial.needs_data]
+
+    def _bet_further(self, further: Further, notify: Callable[[str], None]) -> None:
+        """On the reserve of a large log's other partitions, each read by the worker that bets on it."""
+        waiting, rows = list(further.rest.numbers), further.rest.partitions.rows
+        per_row = self._vault.ledger.schedule.further / sum(rows[1:])
+        while waiting and (asked := self._active()):
+            notify(
+                f"  partition {waiting[0]} of {len(rows) - 1}: {len(asked)} hypotheses are not yet settled"
+            )
+            due, waiting = waiting[: self._executor.workers], waiting[self._executor.workers :]
+            bettors = tuple(_bettor(screened) for screened, _ in asked)
+            calls = [(self._task, further, (number, SLICE, bettors)) for number in due]
+            for number, slices in zip(due, self._executor.map(work.bet_on_partition, calls), strict=True):
+                left = round(per_row * sum(rows[number + 1 :])) + sum(units for units, _ in slices)
+                for units, results in slices:
+                    left -= units
+                    self._fold(
+                        [(trial, bets) for (_, trial), bets in zip(asked, results, strict=True)], units, left
+                    )
+
+    def _fold(self, results: list[tuple[Trial, Any]], units: int, units_left: int) -> None:
+        if not (results := [(trial, result) for trial, result in results if trial.needs_data]):
+            return
         for trial, result in results:
             if isinstance(result, InvalidHypothesis):
                 trial.stopped = True  # The code broke a limit on later users. A certificate stands.
                 if trial.verdict == "undecided":
                     trial.verdict, trial.reason = "invalid", Reason("invalid", detail=str(result))
         betting = [(trial, bets) for trial, bets in results if trial.needs_data]
-        units_left = self._vault.ledger.users - stop
-        self.study.bet(betting, stop - start, units_left)
+        self.study.bet(betting, units, units_left)
         self.study.set_aside([trial for trial, _ in betting], units_left)
 
     def _judgement(self, screened: Screened, trial: Trial) -> Judgement:
@@ -92,6 +113,10 @@ class Method:
                 t.wealth.log_aimed for t in (trial.significance, trial.mechanism, trial.clock) if t
             ),
         )
+
+
+def _bettor(screened: Screened) -> work.Bettor:
+    return screened.proposal.code, (screened.clocks, screened.shape.season)
 
 
 def standing_of(trial: Trial, verdict: Verdict, why: Reason) -> Standing:

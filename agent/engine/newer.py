@@ -105,7 +105,7 @@ def _newer_log(
         )
     if log.extent.end <= seen.end:
         raise NothingNew(f"Nothing is new: the study has seen the events up to {last}, and none is later.")
-    if log.extent.start > seen.start and earlier:
+    if log.extent.start > seen.start + (1 << seen.scale if log.rest else 0) and earlier:
         joined = replace(sources, events=[*earlier, *source_parts(sources.events)])
         with suppress(UserError):  # The earlier files are gone, so histories begin with the newer export.
             whole = load(joined, data, after=seen.end)

@@ -12,6 +12,7 @@ from agent.data.dataset import Dataset
 from agent.data.load import EventLog, load
 from agent.data.names import listed, named
 from agent.data.options import DataOptions, Sources
+from agent.data.partitions import Local, Reader, Workplace
 from agent.data.records import Record
 from agent.errors import UserError
 from agent.log.events import USUAL_PER_ROUND, Settings, Started
@@ -22,6 +23,7 @@ from agent.proposers.listed import read_hypotheses
 from agent.tasks.next_items.population import cut_holdouts
 from agent.tasks.rows.table import load_table
 from agent.tasks.rows.windows import cut_window
+from agent.terminal import progress
 
 NEXT_ITEMS_ONLY = ("holdout", "target", "min_gap", "against", "enrich")
 EVENTS_ONLY = ("user_col", "item_col", "time_col", "event_header", "item_header", "user_header")
@@ -41,6 +43,10 @@ class Resources(Record):
     cluster: str | None = None
     quiet: bool = False
     report: bool = True
+
+    def notify(self, message: str) -> None:
+        if not self.quiet:
+            progress(message)
 
 
 def validated(model: type[M], given: Mapping[str, Any], base: M | None = None) -> M:
@@ -158,13 +164,19 @@ class RunOptions:
             )
         return replace(cls.of(hypotheses=hypotheses, **settings.model_dump(include=kept) | given), data=data)
 
-    def load(self) -> Dataset:
+    def load(self, workplace: Workplace | None = None) -> Dataset:
         sources, step = self.sources or shop_sources(self.settings.seed), self.step
         if sources.table is not None:
             dataset = load_table(sources.table, self.data, step.parts if step else ())
         else:
             after = step.after if step else None
-            dataset = cut_log(load(sources, self.data, self.split, after), self.data, after)
+            dataset = cut_log(
+                load(
+                    sources, self.data, self.split, after, Reader(workplace or Local(), self.resources.notify)
+                ),
+                self.data,
+                after,
+            )
         names = [column.name for column in dataset.population.reading.columns] + [self.data.outcome or ""]
         if unknown := [name for name in self.data.numbers + self.data.categories if not named(name, names)]:
             raise UserError(

@@ -41,7 +41,14 @@ def start(
     folder: Path, options: RunOptions, proposer: Proposer, watch: Watch, dataset: Dataset | None = None
 ) -> Run:
     """`dataset` is what `options` would load, if that has been done."""
-    dataset, settings, resources = dataset or options.load(), options.settings, options.resources
+    with closing(_executor(options.resources, folder)) as executor:
+        return _start(folder, options, proposer, watch, dataset or options.load(executor.workplace), executor)
+
+
+def _start(
+    folder: Path, options: RunOptions, proposer: Proposer, watch: Watch, dataset: Dataset, executor: Executor
+) -> Run:
+    settings, resources = options.settings, options.resources
     url = resources.base_url or os.environ.get("OPENAI_BASE_URL")
     vault = Vault(dataset, schedule_for(dataset.population, settings.rounds))
     if settings.enrich:
@@ -59,7 +66,7 @@ def start(
         reading=dataset.population.reading,
         extent=dataset.extent,
     )
-    with closing(_executor(resources, folder)) as executor, locked(folder):
+    with locked(folder):
         new_folder(folder)  # Another process may have taken it while the data was read.
         with resumable(folder):
             interpreter.save(folder / INTERPRETER)
@@ -73,8 +80,15 @@ def follow(logged: Run, options: RunOptions, proposer: Proposer | None, watch: W
     Under another method or other settings the run starts again, and keeps its replies and opened banks.
     So does one whose model has given nothing of use, but it asks anew.
     """
+    with closing(_executor(options.resources, logged.path)) as executor:
+        return _follow(logged, options, proposer, watch, executor)
+
+
+def _follow(
+    logged: Run, options: RunOptions, proposer: Proposer | None, watch: Watch, executor: Executor
+) -> Run:
     try:
-        dataset = options.load()
+        dataset = options.load(executor.workplace)
     except UserError as error:
         raise UserError(
             f"{error} If the data has moved, name it: --events, --items, --users or --table."
@@ -101,7 +115,7 @@ def follow(logged: Run, options: RunOptions, proposer: Proposer | None, watch: W
         )
     interpreter, resources = interpreter_of(folder, provenance.interpreter), options.resources
     journal = Journal(folder, len(earlier), proposer is not None, watch)
-    with closing(_executor(resources, folder)) as executor, resumable(folder) if proposer else nullcontext():
+    with resumable(folder) if proposer else nullcontext():
         conversation = Conversation(journal, proposer, resources.max_tokens)
         return _run(vault, interpreter, executor, conversation, options, provenance, against)
 
@@ -174,7 +188,7 @@ def _run(
         vault.enrich(enrichment := enrich(conversation, vault.population))
         task = vault.task(interpreter, options.data, options.settings)
         conversation.journal.record(Enriched(enrichment=enrichment, goal_names=task.grammar.goal_names))
-    Loop(vault, task, executor, conversation, scores).run()
+    Loop(vault, task, executor, conversation, scores, options.resources.notify).run()
     return conversation.journal.run
 
 

@@ -110,7 +110,12 @@ class Screen:
         trial = Trial(claim_for(profile.shape.diversity), coverage, base_rate=profile.shape.base_rate)
         if profile.shape.season and trial.claim != "glocal":
             trial = Trial("glocal")  # Each time has one set, and is compared with the other times.
-        trial.plan(result.bets, len(self._units), ledger.users - ledger.opened, profile.floors)
+        trial.plan(
+            result.bets,
+            len(self._units),
+            ledger.users + ledger.schedule.further - ledger.opened,
+            profile.floors,
+        )
         tried = replace(trial)
         tried.take(result.bets, self._study.min_lift)
         labelled = columns_read(proposal.code, self._vault.population.labelled)

@@ -14,6 +14,7 @@ from agent.hypotheses.evaluator import Evaluator, OpenUnits, Units
 from agent.hypotheses.neighbours import folds_of
 from agent.log.events import Schedule, Settings
 from agent.tasks.base import Task
+from agent.tasks.next_items.further import Further
 from agent.tasks.next_items.task import NextItems
 from agent.tasks.rows.task import Rows
 from sandbox import Interpreter
@@ -29,6 +30,10 @@ class Vault:
 
     def __init__(self, dataset: Dataset, schedule: Schedule) -> None:
         self.population = population = dataset.population
+        self._rest = dataset.rest
+        if self._rest:
+            rows = self._rest.partitions.rows
+            schedule = schedule.model_copy(update={"further": schedule.reserve * sum(rows[1:]) // rows[0]})
         self.ledger, self._outcomes = Ledger(population, schedule), dataset.outcomes
         self._folds, self._log = folds_of(population), dataset.log
         self.enrichment: Enrichment | None = None
@@ -53,6 +58,14 @@ class Vault:
 
     def first_opened(self, most: int) -> OpenUnits:
         return self.opened_units(0, min(self.ledger.opened, most))
+
+    def further(self) -> Further | None:
+        """The reserve's users on disk, once it is open."""
+        return (
+            Further.of(self._rest, self.population)
+            if self._rest and self.ledger.opened == self.ledger.users
+            else None
+        )
 
     def whole_log(self) -> EventLog | None:
         if self.ledger.opened < self.ledger.users:

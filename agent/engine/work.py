@@ -9,6 +9,7 @@ from agent.hypotheses.evaluator import OpenUnits, Units
 from agent.hypotheses.examples import OFFERED, examples_of
 from agent.hypotheses.restrictions import Restrictions
 from agent.tasks.base import SetProfile, Task
+from agent.tasks.next_items.further import Further
 from certifier.batch import Batch, BatchBets
 from certifier.betting import Bets
 from certifier.clocks import Clocks, kinds
@@ -18,6 +19,8 @@ from sandbox import InvalidHypothesis
 
 PICTURED_UNITS = 24
 TOP_ITEMS = 6
+Bettor = tuple[str, tuple[Clocks, bool]]
+"""A hypothesis's code and timing, as `bet` takes them."""
 
 
 @dataclass(frozen=True)
@@ -78,6 +81,17 @@ def bet(
         return invalid
     task.evaluator.keep(code, units, restrictions)
     return _batch(task, restrictions, units, season).bets(clocks)
+
+
+def bet_on_partition(
+    task: Task, further: Further, job: tuple[int, int, tuple[Bettor, ...]]
+) -> list[tuple[int, list[BatchBets | InvalidHypothesis]]]:
+    """For a partition's number, a size of slice and the bettors: each slice's size and bets."""
+    number, size, bettors = job
+    return [
+        (len(units), [bet(task, *bettor, units) for bettor in bettors])
+        for units in further.reserve(number, size)
+    ]
 
 
 def _batch(task: Task, restrictions: Restrictions, units: OpenUnits, season: bool) -> Batch:

@@ -26,7 +26,8 @@ SHRINKAGE = 20
 TABLE_DEPTHS = (128, 1024)
 BATCH_PRODUCTS = 1_000_000
 
-_building = threading.Lock()
+_building = [threading.Lock() for _ in range(61)]
+"""A lock cannot be pickled, so each set of tables takes one of these."""
 
 
 def folds_of(population: Population) -> Ints:
@@ -52,7 +53,7 @@ class Neighbours:
         With no `folds`, all users are counted: that suits a ranker, which weighs own items apart.
         """
         key = kind, TABLE_DEPTHS[int(k.max(initial=0) > 2 * TABLE_DEPTHS[0])], folds is not None
-        with _building:
+        with _building[id(self) % len(_building)]:
             if key not in self._tables:
                 self._tables[key] = self._build(*key)
         found: list[tuple[Ints, Ints, Any]] = [(np.empty(0, np.int64), np.empty(0, np.int64), np.empty(0))]

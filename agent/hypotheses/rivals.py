@@ -6,6 +6,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import lru_cache
 from itertools import islice
 from typing import Any, NamedTuple, TypeVar
 
@@ -43,6 +44,7 @@ def parts_of(code: str) -> int:
     return sum(1 for _ in _simplifications(parse(syntax_of(code))))
 
 
+@lru_cache(maxsize=4096)
 def syntax_of(code: str) -> str:
     """Equal for two texts that differ only in layout, comments or a scope that takes everyone."""
     body = [node for node in parse(code).body if ast.unparse(node) != "def in_scope(x):\n    return True"]

@@ -58,6 +58,8 @@ class Schedule(Record):
     round_banks: dict[int, int]
     """The size of the bank that opens after each round. Not every round has one."""
     reserve: int
+    further: int = 0
+    """For a log too large to hold: about how many more users the reserve has on disk."""
 
 
 class Provenance(Record):

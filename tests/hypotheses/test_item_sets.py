@@ -12,8 +12,8 @@ from agent.hypotheses import itemsets
 from agent.hypotheses.catalogue import Catalogue
 from agent.hypotheses.neighbours import folds_of
 from agent.hypotheses.restrictions import Restrictions
-from agent.tasks.next_items.population import load_whole
 from sandbox import Interpreter, InvalidHypothesis, Sandbox
+from tests.support.logs import everyone
 
 ITEMS, USERS = 300, 60
 WORDS = ["red", "Blue", "old", "big"]
@@ -29,7 +29,7 @@ class Log:
         items = pd.DataFrame([{"item_id": f"i{i:03}", **row} for i, row in enumerate(rows)])
         sources = Sources(pd.DataFrame(events, columns=["user_id", "item_id", "timestamp"]), items)
         self.histories, self.rows = histories, rows
-        self.population = load_whole(sources, DataOptions())
+        self.population = everyone(sources, DataOptions())
         self.catalogue = Catalogue(self.population)
         self.sandbox = Sandbox(Interpreter.local(), self.population.item_ids, self.population.item_columns)
 

@@ -5,7 +5,9 @@ import io
 import random
 from datetime import datetime, timedelta
 
+from agent.data.load import load
 from agent.data.options import DataOptions, Sources
+from agent.tasks.next_items.further import everyone_before
 from agent.tasks.next_items.population import load_dataset
 
 ITEMS = [
@@ -91,3 +93,7 @@ def visible(population):
 
 def contents(dataset):
     return visible(dataset.population), units(dataset)
+
+
+def everyone(sources, options):
+    return everyone_before(load(sources, options), None)[0]

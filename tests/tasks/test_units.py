@@ -5,8 +5,7 @@ from datetime import datetime, timedelta
 
 import pytest
 
-from agent.tasks.next_items.population import load_whole
-from tests.support.logs import EVENTS, ITEMS, USERS, cells, changed, contents, read, units, visible
+from tests.support.logs import EVENTS, ITEMS, USERS, cells, changed, contents, everyone, read, units, visible
 
 
 def log(**users):
@@ -59,7 +58,7 @@ def test_users_who_cannot_be_split_are_counted(tmp_path):
         "users with only one timestamp": 1,
         "users with no repeat item held out": 1,
     }
-    whole = read(tmp_path, events, loader=load_whole)
+    whole = read(tmp_path, events, loader=everyone)
     assert whole.user_ids == ["ann", "bob", "cy"]
     assert whole.histories.offsets.tolist() == [0, 3, 6, 8]
     assert whole.user_keys[0] == population.user_keys[0]

@@ -137,7 +137,9 @@ class ChoiceModel:
         return mass, within * np.maximum(total - mass, 0), np.maximum(every - within, 0) * mass
 
     def _mass(self, held: Held) -> Floats:
-        return np.bincount(held.row_of_draw, self._drawn.take(held.draws), len(held.rows)).astype(np.float64)
+        mass, (starts, places) = np.zeros(len(held.rows)), held.runs
+        mass[places] = np.add.reduceat(self._drawn.take(held.draws), starts)
+        return mass
 
     def _shift(self, name: str, change: float, mass: Floats | None = None) -> None:
         if not change:
@@ -149,7 +151,7 @@ class ChoiceModel:
         )
         self._total[held.rows] = np.maximum(total, 0)
         for weights, cells in ((self._own, held.choices), (self._drawn, held.draws)):
-            weights.put(cells, weights.take(cells) * math.exp(change))
+            np.multiply.at(weights.ravel(), cells, math.exp(change))
 
 
 class ExactModel(ChoiceModel):

@@ -15,7 +15,7 @@ class Held:
 
     def __init__(self, cover: Mask, chosen: int) -> None:
         self._inside, self._width = cover[:, :chosen].copy(), cover.shape[1] - chosen
-        self.draws = np.flatnonzero(cover[:, chosen:]).astype(np.int32)
+        self.draws = np.flatnonzero(cover[:, chosen:])
         """Places in the flat matrix of the draws."""
 
     @cached_property
@@ -30,10 +30,11 @@ class Held:
         return np.flatnonzero(touched)
 
     @cached_property
-    def row_of_draw(self) -> Ints:
-        place = np.zeros(len(self._inside), np.int32)
-        place[self.rows] = np.arange(len(self.rows))
-        return place.take(self.draws // max(self._width, 1))
+    def runs(self) -> tuple[Ints, Ints]:
+        """Where each user's draws begin among `draws`, and those users' places among `rows`."""
+        user = self.draws // max(self._width, 1)
+        starts = np.flatnonzero(np.diff(user, prepend=-1))
+        return starts, np.searchsorted(self.rows, user[starts])
 
     @cached_property
     def inside(self) -> Mask:

@@ -117,7 +117,10 @@ class Selection:
             for key, cover in (model or self.model).covers.items()
             if key != code
         }
-        return [k for k, cover in others.items() if abs(self._association(cover & self._choices, hits)) > 0.1]
+        held = np.array(list(others.values()), np.uint8).reshape(len(others), len(hits)) & self._choices
+        both, theirs = (np.bitwise_count(bits).sum(axis=1, dtype=np.int32) for bits in (held & hits, held))
+        association = both / np.maximum(theirs, 1) - _share(hits, self._choices)
+        return [key for key, size in zip(others, association.tolist(), strict=True) if abs(size) > 0.1]
 
     def _swap(self, contenders: list[str]) -> bool:
         """Let an overlapping rule take a chosen one's place if it explains more."""

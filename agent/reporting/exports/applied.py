@@ -1,6 +1,6 @@
 """Puts a finished run to work, on its own data or on a newer log."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from datetime import date, datetime
 from functools import cached_property
@@ -15,8 +15,10 @@ import pyarrow.compute as pc
 
 from agent.data.dataset import Dataset, Population
 from agent.data.enrichment import enriched
+from agent.data.load import load
 from agent.data.options import DataOptions, Sources, source_parts
 from agent.data.pairs import read_pairs
+from agent.data.partitions import Reader
 from agent.engine import method
 from agent.engine.options import Resources, logged_sources
 from agent.engine.runner import refitted
@@ -29,8 +31,8 @@ from agent.reporting.exports.predictions import predictions, units_to_predict
 from agent.reporting.exports.recommender import Recommender
 from agent.reporting.exports.slices import Slices
 from agent.reporting.exports.traces import FIELDS, Trace, traces
-from agent.tasks.next_items.population import load_dataset, load_whole
-from agent.terminal import progress
+from agent.tasks.next_items.further import everyone_before
+from agent.tasks.next_items.population import load_dataset
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -185,7 +187,7 @@ class Applied:
         if what == "labels":
             if not (enrichment := self._run.enrichment) or not enrichment.columns:
                 raise UserError("This run has no model-labelled column. Make one with discover --enrich.")
-            whole = load_whole(self._sources, self._options)
+            whole = everyone_before(load(self._sources, self._options), None)[0]
             return tables.labels(enriched(whole, enrichment))
         if what == "members":
             return tables.members(self._everyone)
@@ -217,9 +219,10 @@ class Applied:
 
     @cached_property
     def _everyone(self) -> Slices:
+        reader = Reader(notify=self._resources.notify)
         if self._run.started.outcome:
-            return self._slices(units_to_predict(self._run, self._sources, self._options, self._at))
-        return self._slices(load_whole(self._sources, self._options, self._at))
+            return self._slices(*units_to_predict(self._run, self._sources, self._options, self._at, reader))
+        return self._slices(*everyone_before(load(self._sources, self._options, reader=reader), self._at))
 
     @cached_property
     def _recommender(self) -> Recommender:
@@ -237,13 +240,13 @@ class Applied:
                 self._note(f'Using the run\'s {role} file. --{role} names a newer one, and --{role} "" none.')
         return sources
 
-    def _slices(self, population: Population) -> Slices:
+    def _slices(self, population: Population, later: Callable[[], Iterable[Population]] = tuple) -> Slices:
         self._note_if_no_finding()
         if not population.outcome:
             self._note(f"Read {len(population.user_ids):,} users and {len(population.item_ids):,} items.")
         for line in population.reading.account():
             self._note(line)
-        return Slices(self._run, enriched(population, self._run.enrichment), self._resources.workers)
+        return Slices(self._run, enriched(population, self._run.enrichment), self._resources.workers, later)
 
     def _note_if_no_finding(self) -> None:
         if faded := self._run.faded:
@@ -255,8 +258,7 @@ class Applied:
             self._note(f"This run has no finding: {rest} alone, and exports are empty.")
 
     def _note(self, message: str) -> None:
-        if not self._resources.quiet:
-            progress(message)
+        self._resources.notify(message)
 
 
 def _moment(at: str | date, zone: str) -> datetime:

@@ -1,6 +1,6 @@
 """What a run with an outcome says of new units: a prediction for each, and who is in each finding's scope."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from datetime import datetime
 
@@ -9,8 +9,10 @@ import pyarrow as pa
 
 from agent.data.columns import distinct_texts
 from agent.data.dataset import Population
+from agent.data.load import load
 from agent.data.names import named
 from agent.data.options import DataOptions, Sources
+from agent.data.partitions import Reader
 from agent.data.privacy import Gate
 from agent.data.reading import Reading
 from agent.data.rows import derive_in_table, open_table, typed
@@ -29,12 +31,15 @@ from agent.tasks.rows.windows import users_at
 from sandbox.failure import written_in
 
 
-def units_to_predict(run: Run, sources: Sources, options: DataOptions, at: datetime | None) -> Population:
-    """Over a catalogue of the predictor's own values."""
+def units_to_predict(
+    run: Run, sources: Sources, options: DataOptions, at: datetime | None, reader: Reader
+) -> tuple[Population, Callable[[], Iterable[Population]]]:
+    """As `everyone_before`, over a catalogue of the predictor's own values."""
     started, predictor = run.started, predictor_of(run)
     assert started.outcome
+    later: Callable[[], Iterable[Population]] = tuple
     if started.outcome.source == "events":
-        units = users_at(sources, options, at)
+        units, later = users_at(load(sources, options, reader=reader), options, at)
         if lacking := [name for name in predictor.known_cuts if name not in units.histories.user_columns]:
             raise UserError(
                 f"This run's predictions need {lacking[0]}. Give the events the columns that it had."
@@ -46,7 +51,7 @@ def units_to_predict(run: Run, sources: Sources, options: DataOptions, at: datet
     outcome = run.watched.refitted[0] if run.watched.refitted else started.outcome
     return over_values(
         units, outcome, list(predictor.values), np.ones(len(predictor.values), np.int64), set()
-    )
+    ), later
 
 
 def predictor_of(run: Run) -> Predictor:
@@ -82,11 +87,7 @@ def predictions(run: Run, slices: Slices) -> Iterator[pa.Table]:
                 pa.array(outcome.classes).take(best),
                 pa.array(chances[np.arange(len(best)), best].round(4)),
             )
-        unit = (
-            {"row": part.users}
-            if outcome.source == "table"
-            else {"user_id": slices.user_ids.take(part.users)}
-        )
+        unit = {"row": part.users} if outcome.source == "table" else {"user_id": part.user_ids}
         return pa.table(
             unit | {"prediction": prediction, "probability": probability, "patterns": _behind(part, slices)}
         )

@@ -1,11 +1,13 @@
 """Recommendations, and scores for the user's own candidates, as of one date."""
 
 from collections.abc import Iterator
+from functools import partial
+from itertools import compress
 
 import numpy as np
 import pyarrow as pa
 
-from agent.data.arrays import owners, padded, places, spans
+from agent.data.arrays import distinct_rows, owners, padded, places, spans
 from agent.data.pairs import Pairs
 from agent.log.events import Weights
 from agent.reporting.exports.slices import Slice, Slices
@@ -40,25 +42,20 @@ class Recommender:
                 "score": scores,
                 "patterns": pa.array(_behind(candidates, cells), pa.string()),
             }
-            return pa.table(self._slices.pairs(part.users[user], candidates.items[cells]) | columns)
+            return pa.table(self._slices.pairs(part, user, candidates.items[cells]) | columns)
 
         return self._slices.map(table, slice_size(CANDIDATES_PER_ITEM * max(top, DEPTH)), self._date)
 
     def scores(self, pairs: Pairs) -> pa.Table:
         """A row for each pair, in their order."""
-        population = self._slices.population
-        user, item = pairs.positions(population.user_ids, population.item_ids)
-        unknown = (user < 0) + 2 * ((item < 0) | ~population.listed[item])
-        rows = np.flatnonzero(unknown == 0)
-        rows = rows[np.argsort(user[rows], kind="stable")]
-        counts = np.bincount(user[rows], minlength=len(population.user_ids))
-        offsets = np.append(0, np.cumsum(counts))
-        scores, boosts, behind = np.zeros(len(user)), np.zeros(len(user)), np.full(len(user), "", object)
+        count = len(pairs.user.codes)
+        scores, boosts, behind = np.zeros(count), np.zeros(count), np.full(count, "", object)
+        unknown_user = np.ones(count, bool)
 
-        def fill(part: Slice) -> None:
+        def fill(rows: Ints, offsets: Ints, item: Ints, part: Slice) -> None:
             starts, positions = spans(offsets, part.users)
             own, owner, ranker = rows[positions], owners(starts), self._ranker(part)
-            asked = ranker.of(padded(owner, item[own], len(part.users), int(counts[part.users].max())))
+            asked = ranker.of(padded(owner, item[own], len(part.users), int(np.diff(starts).max())))
             cells, totals = (owner, places(owner)), log_totals(ranker.candidates().log_weights(self._weights))
             scores[own] = np.exp(asked.log_weights(self._weights) - totals)[cells]
             boosts[own], behind[own] = (
@@ -66,7 +63,16 @@ class Recommender:
                 _behind(asked, cells),
             )
 
-        list(self._slices.map_parts(fill, _of_like_size(counts), self._date))
+        for population in self._slices.populations():
+            user, item = pairs.positions(population.user_ids, population.item_ids)
+            unknown_item = (item < 0) | ~population.listed[item]
+            unknown_user &= user < 0
+            rows = np.flatnonzero((user >= 0) & ~unknown_item)
+            rows = rows[np.argsort(user[rows], kind="stable")]
+            counts = np.bincount(user[rows], minlength=len(population.user_ids))
+            task = partial(fill, rows, np.append(0, np.cumsum(counts)), item)
+            list(self._slices.map_parts(task, population, _of_like_size(counts), self._date))
+        unknown = unknown_user + 2 * unknown_item
         ids = {"user_id": pairs.user, "item_id": pairs.item}
         return pa.table(
             {name: pa.array(column.values, pa.string()).take(column.codes) for name, column in ids.items()}
@@ -84,11 +90,12 @@ class Recommender:
 
 def _behind(candidates: Candidates, cells: tuple[Ints, Ints]) -> np.ndarray:
     """The names of the findings that hold each of these candidates."""
-    behind = np.full(len(cells[0]), "", object)
-    for name, held in candidates.findings.items():
-        behind[held[cells] & (behind != "")] += "|"
-        behind[held[cells]] += name
-    return behind
+    held = [holds[cells] for holds in candidates.findings.values()]
+    firsts, kind = distinct_rows(
+        np.zeros(len(cells[0]), np.int64), *(holds.astype(np.int64) for holds in held)
+    )
+    names = ["|".join(compress(candidates.findings, (holds[first] for holds in held))) for first in firsts]
+    return np.array(names, object)[kind]
 
 
 def _of_like_size(counts: Ints) -> list[Ints]:

@@ -1,6 +1,7 @@
 """The users of a log, a slice at a time, with each finding's sets for them."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import dataclass
 from typing import TypeVar
@@ -31,46 +32,73 @@ REMEDY = "Give the data the columns that the run had, with --items, --users or -
 @dataclass(frozen=True)
 class Slice:
     users: Ints
+    user_ids: pa.Array
     units: Units
     sets: list[Restrictions]
     """One for each finding."""
 
 
 class Slices:
-    def __init__(self, run: Run, population: Population, workers: int | None) -> None:
-        started = run.started
+    def __init__(
+        self,
+        run: Run,
+        population: Population,
+        workers: int | None,
+        later: Callable[[], Iterable[Population]] = tuple,
+    ) -> None:
+        """For a log too large to hold, `later` gives its other users, a partition at a time."""
+        started, self._later = run.started, later
         self.population, self.findings, self._workers = population, run.findings_in_use, workers
         for finding in self.findings:
             _check_kinds(finding, started.provenance.reading, population.reading)
         self.evaluator = Evaluator(population, interpreter_of(run.path, started.provenance.interpreter))
-        self.user_ids, self.item_ids = pa.array(population.user_ids), pa.array(population.item_ids)
+        self.item_ids = pa.array(population.item_ids)
         self.names = pa.array([finding.name for finding in self.findings], pa.string())
-        self._folds = folds_of(population)
 
-    def pairs(self, users: Ints, items: Ints) -> dict[str, pa.Array]:
-        return {"user_id": self.user_ids.take(users), "item_id": self.item_ids.take(items)}
+    def pairs(self, part: Slice, users: Ints, items: Ints) -> dict[str, pa.Array]:
+        """`users` are places in the slice."""
+        return {"user_id": part.user_ids.take(users), "item_id": self.item_ids.take(items)}
+
+    def populations(self) -> Iterator[Population]:
+        yield self.population
+        # The next partition is read while this one is worked on.
+        with ThreadPoolExecutor(1) as reader:
+            later = iter(self._later())
+            coming = reader.submit(next, later, None)
+            while population := coming.result():
+                coming = reader.submit(next, later, None)
+                yield population
 
     def map(self, task: Callable[[Slice], T], size: int, date: int | None = None) -> Iterator[T]:
         """For everyone, in slices of `size` users."""
-        everyone = np.arange(len(self.user_ids))
-        return self.map_parts(task, np.array_split(everyone, -(-len(everyone) // size)), date)
+        for population in self.populations():
+            everyone = np.arange(len(population.user_ids))
+            yield from self.map_parts(
+                task, population, np.array_split(everyone, -(-len(everyone) // size)), date
+            )
 
-    def map_parts(self, task: Callable[[Slice], T], parts: list[Ints], date: int | None) -> Iterator[T]:
+    def map_parts(
+        self, task: Callable[[Slice], T], population: Population, parts: list[Ints], date: int | None
+    ) -> Iterator[T]:
         """The results in order, with one slice held for each worker. `date` is that of a ranking."""
+        ids, folds = pa.array(population.user_ids, pa.string()), folds_of(population)
+
+        def done(users: Ints) -> T:
+            units = Units(population.histories.take(users), folds[users])
+            sets = [
+                self._sets(p, units if date is None else as_of(date, p.code, units)) for p in self.findings
+            ]
+            return task(Slice(users, ids.take(users), units, sets))
+
         with closing(Threads(self._workers)) as threads:
             for first in range(0, len(parts), threads.workers):
                 wave = [(users,) for users in parts[first : first + threads.workers]]
                 try:
-                    yield from threads.map(lambda users: task(self._slice(users, date)), wave)
+                    yield from threads.map(done, wave)
                 except InvalidHypothesis as error:
                     raise UserError(
                         f"The findings' sets are too large: {error}. Ask for fewer items."
                     ) from None
-
-    def _slice(self, users: Ints, date: int | None) -> Slice:
-        units = Units(self.population.histories.take(users), self._folds[users])
-        sets = [self._sets(p, units if date is None else as_of(date, p.code, units)) for p in self.findings]
-        return Slice(users, units, sets)
 
     def _sets(self, finding: Pattern, units: Units) -> Restrictions:
         if (found := self.evaluator.from_parts(finding.code, units)) and not found[1]:

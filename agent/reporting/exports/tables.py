@@ -25,7 +25,7 @@ def features(slices: Slices, weights: Weights, limit: int) -> Iterator[pa.Table]
         user, finding, place = np.nonzero(items[..., :limit] >= 0)
         columns = {"pattern": slices.names.take(finding), "log_weight": log_weights[finding]}
         columns["whole_set"] = items[user, finding, limit] < 0
-        return pa.table(slices.pairs(part.users[user], items[user, finding, place]) | columns)
+        return pa.table(slices.pairs(part, user, items[user, finding, place]) | columns)
 
     return slices.map(table, slice_size(limit * (1 + len(log_weights))))
 
@@ -34,9 +34,7 @@ def members(slices: Slices) -> Iterator[pa.Table]:
     def table(part: Slice) -> pa.Table:
         in_scope = np.array([sets.in_scope for sets in part.sets], bool).reshape(-1, len(part.users))
         user, finding = np.nonzero(in_scope.T)
-        return pa.table(
-            {"user_id": slices.user_ids.take(part.users[user]), "pattern": slices.names.take(finding)}
-        )
+        return pa.table({"user_id": part.user_ids.take(user), "pattern": slices.names.take(finding)})
 
     return slices.map(table, MAX_SLICE)
 

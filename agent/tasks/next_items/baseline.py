@@ -99,6 +99,7 @@ class Baseline:
             classes["absence"] = (1 + np.searchsorted(ABSENCE_EDGES, back - histories.now))[:, None] * seen
             classes["staple"] = (1 + np.searchsorted(STAPLE_EDGES, self.catalogue.repeat_rates[items])) * seen
             classes["loyalty"] = (1 + np.searchsorted(LOYALTY_EDGES, own.repeat_shares))[:, None] * seen
+        classes = {name: of.astype(np.int8) for name, of in classes.items()}
         masks = {f"{name} {n}": of == n for name, of in classes.items() for n in range(1, CLASSES[name] + 1)}
         components = np.stack([popularity, recent, own.shares[pair] * seen])
         return Prediction(components, self.catalogue.listed[items] > (seen & self.few_repeats), seen, masks)

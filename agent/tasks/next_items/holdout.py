@@ -1,5 +1,6 @@
 """Cutting each user's events into a history and an outcome."""
 
+from bisect import bisect_left
 from dataclasses import dataclass
 
 import numpy as np
@@ -7,7 +8,7 @@ from numpy.typing import NDArray
 
 from agent.data.arrays import Outcomes, look_up, ranges
 from agent.data.hashing import mix
-from agent.data.load import EventLog
+from agent.data.load import OTHER_ITEM, EventLog
 from agent.data.options import DataOptions, Holdout
 from agent.tasks.next_items.sittings import enough_return, in_words, usual_pause
 from certifier.clocks import DAY
@@ -107,6 +108,11 @@ def held_out_items(cuts: Cuts, log: EventLog, target: str) -> Outcomes:
 
     offsets, rows = cuts.holdout()
     held, first = np.unique(pairs(offsets, rows), return_index=True)
+    if (other := bisect_left(log.item_ids, OTHER_ITEM)) < len(log.item_ids) and log.item_ids[
+        other
+    ] == OTHER_ITEM:
+        known = held & 0xFFFFFFFF != other  # It stands for many items, so no set can be said to hold it.
+        held, first = held[known], first[known]
     if target != "all" and len(held):
         counts = look_up(np.sort(pairs(*cuts.history())), held)[1] == (target == "repeat")
         held, first = held[counts], first[counts]

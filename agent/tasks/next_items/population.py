@@ -132,7 +132,13 @@ def cut_holdouts(whole: EventLog, options: DataOptions, after: int | None = None
     people = np.flatnonzero(~periods.clones)
     people = people[np.argsort(whole.user_keys[people], kind="stable")]
     sample = people[np.cumsum(np.diff(whole.offsets)[people]) <= MAX_BACKTEST_EVENTS]
-    return Dataset(population, outcomes.take(kept), whole.of_users(np.sort(sample)), whole.extent)
+    return Dataset(
+        population,
+        outcomes.take(kept),
+        whole.of_users(np.sort(sample)),
+        whole.extent,
+        None if after else whole.rest,
+    )
 
 
 def population_before(log: EventLog, date: int, until: int) -> tuple[Population, Cuts]:
@@ -141,13 +147,6 @@ def population_before(log: EventLog, date: int, until: int) -> tuple[Population,
     users = np.flatnonzero(cuts.cut > cuts.start)
     cuts = cuts.take(users)
     return build_population(log, users, *cuts.history()), cuts
-
-
-def load_whole(sources: Sources, options: DataOptions, at: datetime | None = None) -> Population:
-    """Every user who has an event before `at`, with nothing held out."""
-    log = load(sources, options)
-    date = date_of(log, at)
-    return population_before(log, date, date)[0]
 
 
 def date_of(log: EventLog, at: datetime | None) -> int:

@@ -35,7 +35,7 @@ class ItemSignals:
         self.catalogue, self.date, self.horizon = catalogue, end_of(histories.time), horizon
         item, ages = histories.item, self.ages(histories.time)
         self.sales = {
-            name: np.bincount(item, 0.5 ** (ages / half_life), catalogue.size).round(9)
+            name: np.bincount(item, np.exp2(-ages / half_life), catalogue.size).round(9)
             for name, half_life in HALF_LIVES.items()
         }
         oldest = np.zeros(catalogue.size)
@@ -65,7 +65,7 @@ class UserSignals:
         self._cooccurrence = Cooccurrence(items.catalogue, units)
         self._ages = items.ages(units.histories.time)
         self._counts = {
-            name: own.sums(0.5 ** (self._ages / HALF_LIVES[name])).round(9) for name in OWN_HALF_LIVES
+            name: own.sums(np.exp2(-self._ages / HALF_LIVES[name])).round(9) for name in OWN_HALF_LIVES
         }
 
     def candidates(self, depth: int, with_own: bool) -> Ints:

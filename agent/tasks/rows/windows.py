@@ -1,6 +1,7 @@
 """Outcomes from events: the log is cut a window before its end, and a user's outcome is what came after."""
 
 import re
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from datetime import datetime
 
@@ -10,20 +11,21 @@ import pyarrow as pa
 from agent.data.arrays import Column, Histories, owners
 from agent.data.columns import coded, number_column, typed_column
 from agent.data.dataset import Dataset, Population
-from agent.data.load import EventLog, load
+from agent.data.load import EventLog
 from agent.data.names import unused
 from agent.data.numbers import NumberReader
-from agent.data.options import DataOptions, Sources
+from agent.data.options import DataOptions
 from agent.data.privacy import Gate, shared_values
 from agent.data.reading import ColumnChoice
 from agent.data.shaping import on_events
 from agent.data.sql import Expression
 from agent.errors import NothingNew, UserError
+from agent.tasks.next_items.further import everyone_before
 from agent.tasks.next_items.holdout import Cuts, rows_before
 from agent.tasks.next_items.leaks.columns import leave_out_leaks
 from agent.tasks.next_items.leaks.sample import Sample
 from agent.tasks.next_items.periods import Periods
-from agent.tasks.next_items.population import build_population, date_of, population_before
+from agent.tasks.next_items.population import build_population
 from agent.tasks.rows.activity import KNOWN, activity, money_of
 from agent.tasks.rows.population import as_outcome, with_outcome
 from certifier.clocks import DAY
@@ -92,12 +94,16 @@ def cut_window(whole: EventLog, options: DataOptions, after: int | None = None) 
     return replace(dataset, extent=extent)
 
 
-def users_at(sources: Sources, options: DataOptions, at: datetime | None) -> Population:
-    """Everyone who has an event before `at`, or the log's end, as they stand then."""
-    log = load(sources, options)
-    date = date_of(log, at)
-    population, cuts = population_before(log, date, date)
-    return _as_units(population, log, cuts, np.full(len(cuts.cut), date), Window.of(options.outcome or ""))[0]
+def users_at(
+    log: EventLog, options: DataOptions, at: datetime | None
+) -> tuple[Population, Callable[[], Iterator[Population]]]:
+    """As `everyone_before`, each as they stand then."""
+    window = Window.of(options.outcome or "")
+
+    def finish(population: Population, part: EventLog, cuts: Cuts, date: int) -> Population:
+        return _as_units(population, part, cuts, np.full(len(cuts.cut), date), window)[0]
+
+    return everyone_before(log, at, finish)
 
 
 def _as_units(
