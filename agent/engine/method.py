@@ -73,7 +73,7 @@ class Method:
         """On the reserve of a large log's other partitions, each read by the worker that bets on it."""
         waiting, rows = list(further.rest.numbers), further.rest.partitions.rows
         per_row = self._vault.ledger.schedule.further / sum(rows[1:])
-        while waiting and (asked := self._active()):
+        while waiting and (asked := [bettor for bettor in self._active() if not bettor[1].certified]):
             notify(
                 f"  partition {waiting[0]} of {len(rows) - 1}: {len(asked)} hypotheses are not yet settled"
             )

@@ -85,7 +85,7 @@ def test_shuffled_outcomes_give_no_finding_and_the_base_rate(tmp_path):
 
 def test_a_rule_that_lowers_a_rate_counts(tmp_path):
     safe = (TABLE.plan == "family") & (TABLE.tenure >= 10)
-    leaves = np.random.default_rng(0).random(len(TABLE)) < np.where(safe, 0.03, 0.35)
+    leaves = np.random.default_rng(1).random(len(TABLE)) < np.where(safe, 0.03, 0.35)  # TABLE has seed 0.
     table = TABLE.assign(churn=np.where(leaves, "yes", "no"))
     finding = finding_for(search(tmp_path, table=table, outcome="churn"), table, safe)
     assert finding.rate < 0.1 < 0.25 < finding.overall_rate and " leave, " in finding.headline
@@ -168,8 +168,8 @@ def test_an_endpoint_uses_its_tools_and_finds_what_the_grammar_cannot_say(tmp_pa
 
 def test_sealed_outcomes_change_nothing_before_they_open(tmp_path):
     def until_opened(table, name):
-        requests = with_model(table, tmp_path / name)[1]
-        events = events_of(tmp_path / name)
+        requests = with_model(table, tmp_path / name / "run")[1]
+        events = events_of(tmp_path / name / "run")
         last = [event["event"] for event in events].index("judged")
         return events[1:last], events[last], [request.body for request in requests]
 

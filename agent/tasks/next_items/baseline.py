@@ -1,10 +1,12 @@
 """What a user would choose with no pattern at all: popular items, those popular at the time, their own."""
 
 import numpy as np
+from scipy import sparse
 
 from agent.data.arrays import Histories, owners, padded
 from agent.hypotheses.catalogue import Catalogue
 from agent.hypotheses.evaluator import OpenUnits
+from agent.hypotheses.neighbours import largest
 from agent.tasks.base import Prediction, uniform
 from agent.tasks.next_items.own_items import OwnItems
 from certifier.clocks import DAY
@@ -129,8 +131,10 @@ class Baseline:
     def trending(self, times: Ints, count: int) -> Ints:
         """The most chosen items around each time, padded with -1."""
         step, item = np.divmod(self._recent_keys, self._items)
-        order = np.lexsort((-self._recent_shares, step))
-        return padded(step[order], item[order], STEPS, count)[self._step(times)]
+        by_step = sparse.csr_array(
+            (self._recent_shares, item, np.searchsorted(step, np.arange(STEPS + 1))), (STEPS, self._items)
+        )
+        return padded(*largest(by_step, np.full(STEPS, count))[:2], STEPS, count)[self._step(times)]
 
     def _at_the_time(self, units: OpenUnits, items: Ints) -> Floats:
         """Each item's popularity, averaged over the times of its user's choices."""

@@ -10,6 +10,7 @@ from agent.data.arrays import Column, Histories, distinct
 from agent.data.attributes import copies_ids, find_owner, names_users
 from agent.data.columns import compact, why_text
 from agent.data.dataset import Dataset, Population
+from agent.data.hashing import mix
 from agent.data.load import EventLog, load
 from agent.data.names import identifiers, named
 from agent.data.options import DataOptions, Sources
@@ -39,7 +40,7 @@ def build_population(log: EventLog, users: Ints, offsets: Ints, rows: Ints) -> P
     columns = {role: table.columns_at(described[role]) for role, table in log.tables.items()}
     columns["event"] = {}
     for role, table in log.tables.items():
-        if table.ids and (absent := int((described[role] < 0).sum())):
+        if table.ids and (absent := int((described[role] < 0).sum()) - (role == "item" and bool(log.rest))):
             reading.absent[role] = absent
 
     shared: dict[tuple[str, str], set[Any] | None] = dict.fromkeys(("item", n) for n in columns["item"])
@@ -130,7 +131,7 @@ def cut_holdouts(whole: EventLog, options: DataOptions, after: int | None = None
     if "leaks" not in options.as_is:
         leave_out_leaks(population, Sample.of(log, users, cuts, population))
     people = np.flatnonzero(~periods.clones)
-    people = people[np.argsort(whole.user_keys[people], kind="stable")]
+    people = people[np.argsort(mix(whole.user_keys[people]), kind="stable")]  # From every place alike.
     sample = people[np.cumsum(np.diff(whole.offsets)[people]) <= MAX_BACKTEST_EVENTS]
     return Dataset(
         population,
