@@ -20,6 +20,8 @@ MAX_WASM = 64 << 20
 DIGEST_LENGTH = 64
 
 _machines: dict[str, "Machine"] = {}
+_verified: set[tuple[str, str]] = set()
+"""The hashes of files that have been unpacked, each with that of its content."""
 _opening = threading.Lock()
 
 
@@ -52,7 +54,9 @@ class Interpreter:
         try:
             with Path(path).open("rb") as file:
                 interpreter = cls(file.read(MAX_WASM), digest)
-            interpreter._wasm()
+            if (pair := (sha256(interpreter._xz), digest)) not in _verified:
+                interpreter._wasm()
+                _verified.add(pair)
         except (OSError, SandboxError) as error:
             cause = error.strerror if isinstance(error, OSError) else error
             raise SandboxError(f"Cannot use {path}: {cause}. Restore it from a copy of the run.") from None
