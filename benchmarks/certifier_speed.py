@@ -16,9 +16,10 @@ from tests.support.plain_paper import plain_evaluate
 UNITS, PYTHON_UNITS, BLOCK = 50_000, 600, 32
 
 
-def problem(units):
+def problem(units, hits=0.0):
     rng = np.random.default_rng(0)
     table, outcome = rng.integers(8, size=(units, 64), dtype=np.int8) == 0, rng.integers(64, size=units)
+    table[np.arange(units), outcome] |= rng.random(units) < hits
     return (lambda rows, cols: table[rows].take(outcome[cols], axis=1)), rng.random(units)
 
 
@@ -43,8 +44,8 @@ def seconds(work, repeats=1):
     return min(spent)
 
 
-def default_seconds(units, repeats):
-    score, times = problem(units)
+def default_seconds(units, repeats, hits=0.0):
+    score, times = problem(units, hits)
     return seconds(lambda: certifier.certify(score, units=units, times=times), repeats)
 
 
@@ -52,6 +53,7 @@ def measure() -> list[tuple[str, str]]:
     score, _ = problem(UNITS)
     fast, dense = default_seconds(UNITS, 5), seconds(lambda: dense_algorithm_1(score, UNITS), 2)
     general = seconds(lambda: certifier.paper.evaluate(score, units=UNITS))
+    true = default_seconds(UNITS, 5, hits=0.1)
     few = np.arange(PYTHON_UNITS)
     lists = score(few, few).astype(float).tolist()
     plain = (
@@ -59,6 +61,10 @@ def measure() -> list[tuple[str, str]]:
     )
     rows = [
         (f"certifier.certify, {UNITS:,} units", f"{fast:.3f} s"),
+        (
+            "The same for a true rule, whose clocks are sought",
+            f"{true:.3f} s, {general / true:,.0f}× as fast",
+        ),
         (
             "Algorithm 1, dense NumPy for any score (certifier.paper)",
             f"{general:.1f} s, {general / fast:,.0f}× as long",
@@ -69,7 +75,7 @@ def measure() -> list[tuple[str, str]]:
             f"{plain:,.0f} s, {plain / fast:,.0f}× as long",
         ),
     ]
-    for units in (200_000, 1_000_000):
+    for units in (1_000_000,):
         spent = default_seconds(units, 2)
         rows.append(
             (

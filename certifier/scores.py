@@ -71,6 +71,8 @@ def require_count(name: str, value: object, least: int = 1) -> None:
 
 
 def _numbers(scores: ArrayLike) -> NDArray[Any]:
+    if type(scores) is np.ndarray and scores.dtype.kind in "biuf":
+        return scores
     if np.ma.is_masked(scores):
         raise ValueError("Scores must not be masked. Fill each missing score, for instance with 0.")
     try:
