@@ -19,9 +19,10 @@ TRACE = """() => {
       shape.setAttribute(name, typeof value == "number" ? +value.toFixed(1) : value);
     return shape;
   };
-  const bottom = document.querySelector("section").offsetTop - 24;
+  const bottom = document.querySelector("nav").offsetTop;
   svg.setAttribute("viewBox", `0 0 ${innerWidth} ${bottom}`);
-  for (const element of document.querySelectorAll("body, main > :not(section), main > :not(section) *")) {
+  const first = "main > :not(section, nav)";
+  for (const element of document.querySelectorAll(`body, ${first}, ${first} *`)) {
     const style = getComputedStyle(element), {x, y, width, height} = element.getBoundingClientRect();
     const edge = side => parseFloat(style[`border${side}Width`]) > 0, stroke = style.borderTopColor;
     if (style.backgroundColor != "rgba(0, 0, 0, 0)")

@@ -10,6 +10,8 @@ from agent.log.patterns import PLAIN_VERDICTS, Interval, Pattern
 from agent.log.safeguards import safeguards
 from agent.log.state import Run
 from agent.reporting import overview
+from agent.reporting.findings import order_line, told
+from agent.reporting.reasons import outlook, status_of
 from agent.reporting.report.wording import between, times
 from agent.reporting.study import WatchedFinding, study_lines, timeline
 from agent.terminal import printable
@@ -26,17 +28,22 @@ def summary(run: Run) -> str:
         f"Findings: {len(fresh)}. Certified: {certified} of {len(run.patterns)} hypotheses. "
         f"{covered} a false discovery rate of at most {rate}.",
         *study_lines(run),
+        *(
+            line
+            for words in ([order_line(run)] if findings else outlook(run))
+            for line in _wrapped(words, "")
+        ),
+        "",
         *_findings(run, fresh, 1),
     ]
     if others := len(run.certified) - certified:
         lines += [
-            "",
             f"Not fresh, and outside the {rate}: {len(stale)} more findings, {others} more certified.",
         ]
         lines += _findings(run, stale, len(fresh) + 1)
     lines += _own_hypotheses(run) if started.settings.proposer == "files" else _other_hypotheses(run)
-    if told := overview.model_lines(run):
-        lines += ["", "The model:", *(line for words in told for line in _wrapped(words))]
+    if said := overview.model_lines(run):
+        lines += ["", "The model:", *(line for words in said for line in _wrapped(words))]
     lines += [line for words in overview.goal_lines(run) for line in ("", *_wrapped(words, ""))]
     if run.finished:
         lines += _known(run, run.finished) + _worth(run, run.finished)
@@ -61,12 +68,7 @@ def watch_summary(findings: list[WatchedFinding]) -> str:
 
 
 def _findings(run: Run, findings: list[Pattern], first: int) -> list[str]:
-    figures = f"{'added lift (95%)':<24}{'over ranker':<13}{'lift':<9}{'covers':<8}"
-    figures = f"{'added odds (95%)':<24}" if run.started.outcome else figures
-    lines = [
-        line for number, pattern in enumerate(findings, first) for line in _finding(run, number, pattern)
-    ]
-    return ["", f"{INDENT}{'kind':<10}{figures}name", *lines] if lines else []
+    return [line for number, pattern in enumerate(findings, first) for line in _finding(run, number, pattern)]
 
 
 def verdict_lines(patterns: list[Pattern]) -> list[str]:
@@ -76,24 +78,20 @@ def verdict_lines(patterns: list[Pattern]) -> list[str]:
 
 
 def _finding(run: Run, number: int, pattern: Pattern) -> list[str]:
-    added, ranker = _figure(pattern.added_lift, pattern.added_lift_interval), times(pattern.ranker_lift)
-    lifts = (
-        "" if run.started.outcome else f"{ranker:<13}{times(pattern.lift):<9}{pattern.coverage or 0:<8.0%}"
+    words = told(run, pattern)
+    lines = _wrapped(
+        words.sentence + " (the model's wording)" * (pattern.claim_by == "model"), f"{number:>2}  "
     )
-    figures = f"{added:<24}{lifts}"
-    claim = "Within a visit: " * pattern.within_visit + (pattern.headline or pattern.claim)
-    lines = [f"{number:>2}  {pattern.kind:<10}{figures}{pattern.name}"]
-    lines += _wrapped(claim + (" (the model's wording)" if pattern.claim_by == "model" else ""))
-    if pattern.model_claim:
-        lines += _wrapped(f"In the model's wording: {pattern.model_claim}")
-    if (pattern.claim_by == "model" or pattern.model_claim) and not pattern.headline:
-        lines += [line for words in _examples(run, pattern) for line in _wrapped(words)]
-    lines += _wrapped(f"{overview.origin(pattern)} {pattern.note}".strip())
-    if moments := timeline(run, pattern):
-        lines += _wrapped("; ".join(f"{m.when}: {m.status}, {times(m.lift)}" for m in moments))
+    said = [words.counts, f"{words.gain} A {pattern.kind} rule: {pattern.name}", " ".join(words.examples)]
+    if (pattern.claim_by == "model" or pattern.model_claim) and not (pattern.headline or words.examples):
+        said += _examples(run, pattern)
+    said += [
+        *words.notes,
+        "; ".join(f"{m.when}: {m.status}, {times(m.lift)}" for m in timeline(run, pattern)),
+    ]
     if names := [p.name for p in run.certified if p.restates == pattern.name]:
-        lines += _wrapped(f"Restated by: {overview.some(names)}")
-    return [*lines, ""]
+        said.append(f"Restated by: {overview.some(names)}")
+    return [*lines, *(line for text in said for line in _wrapped(text)), ""]
 
 
 def _examples(run: Run, pattern: Pattern) -> list[str]:
@@ -107,9 +105,9 @@ def _other_hypotheses(run: Run) -> list[str]:
     lines = []
     for title, patterns in overview.no_findings(run).items():
         lines += [f"{title}:", *_wrapped(overview.some([pattern.name for pattern in patterns]))]
-    if counts := Counter(PLAIN_VERDICTS[p.verdict] for p in run.patterns if not p.certified):
+    if counts := Counter(status_of(p).lower() for p in run.patterns if not p.certified):
         lines.append(
-            f"Not certified: {', '.join(f'{count} {verdict}' for verdict, count in counts.items())}."
+            f"Not certified: {', '.join(f'{status} ({count})' for status, count in counts.items())}."
         )
     return lines
 
@@ -153,5 +151,5 @@ def _figure(lift: float | None, interval: Interval | None) -> str:
 
 
 def _wrapped(text: str, first: str = INDENT) -> list[str]:
-    width = max(min(shutil.get_terminal_size((110, 24)).columns, 110), 40)
-    return textwrap.wrap(text, width, initial_indent=first, subsequent_indent=INDENT, break_on_hyphens=False)
+    width, rest = max(min(shutil.get_terminal_size((110, 24)).columns, 110), 40), INDENT if first else ""
+    return textwrap.wrap(text, width, initial_indent=first, subsequent_indent=rest, break_on_hyphens=False)

@@ -32,6 +32,19 @@ def is_shown(population: Population, item: int) -> bool:
     return bool(population.listed[item]) and population.gate.shows("item", "item", population.item_ids[item])
 
 
+def item_names(population: Population, items: Iterable[int]) -> dict[int, str]:
+    """For those that may be shown: the name, or else the id."""
+    column = name_column(population)
+    is_name = column and (
+        NAMING.search(column) or 2 * len(population.item_columns[column].values) > population.listed.sum()
+    )
+    labels = item_labels(population, items)
+    return {
+        item: label.removesuffix(f" [{population.item_ids[item]}]") if is_name else label
+        for item, label in labels.items()
+    }
+
+
 def item_labels(population: Population, items: Iterable[int]) -> dict[int, str]:
     """For those that may be shown: the id, with the name."""
     ids, column = population.item_ids, name_column(population)

@@ -59,6 +59,12 @@ class Vault:
     def first_opened(self, most: int) -> OpenUnits:
         return self.opened_units(0, min(self.ledger.opened, most))
 
+    @property
+    def users_in_all(self) -> float:
+        """Those with an outcome in the newest period, held or on disk."""
+        rows = self._rest.partitions.rows if self._rest else [1]
+        return (self.ledger.users - self.population.earlier) * sum(rows) / rows[0]
+
     def further(self) -> Further | None:
         """The reserve's users on disk, once it is open."""
         return (

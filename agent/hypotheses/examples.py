@@ -15,13 +15,15 @@ TELLING = 3
 CANDIDATES = 12
 
 
-def examples_of(lists: Ints, histories: Histories, size: int) -> list[tuple[int | None, int, int]]:
+def examples_of(
+    lists: Ints, histories: Histories, size: int, latest: int = RECENT_EVENTS
+) -> list[tuple[int | None, int, int]]:
     """An item chosen lately, or None; an item in the set; and how many users share that. The best first.
 
-    `lists` has a row of its set's members for each user, padded with -1.
+    `lists` has a row of its set's members for each user, padded with -1. Lately is in the `latest` events.
     """
     user = owners(histories.offsets)
-    recent = histories.last[user] - np.arange(len(user)) < RECENT_EVENTS
+    recent = histories.last[user] - np.arange(len(user)) < latest
     chose = _indicator(user[recent], histories.item[recent], len(histories), size)
     offered = _indicator(np.nonzero(lists >= 0)[0], lists[lists >= 0], len(histories), size)
     pairs, takers = (chose.T @ offered).tocoo(), offered.sum(axis=0)

@@ -2,9 +2,10 @@
 
 import ast
 from collections.abc import Collection, Iterable
+from typing import Literal
 
 from agent.data.names import identifier
-from agent.hypotheses.grammar import returned_by
+from agent.hypotheses.grammar import UNSEEN, returned_by
 from agent.hypotheses.parts import plain_parts
 from sandbox.syntax import parse
 
@@ -118,3 +119,11 @@ def may_read(code: str, column: str) -> bool:
     """False only if the code is plain, and cannot depend on a column of this name in the files."""
     reads_all = not plain_parts(code, "items") or "like" in _attributes(parse(code))
     return reads_all or identifier(column).strip("_") in code
+
+
+def events_read(code: str) -> Literal["none", "last", "many"]:
+    """Of a history's events, by their items."""
+    read = _attributes(parse(code.replace("len(x.history)", "0").replace(UNSEEN, "")))
+    return (
+        "many" if read & {"history", "basket"} or "x.top(" in code else "last" if "last" in read else "none"
+    )

@@ -33,8 +33,8 @@ REASONS = WORDING | {
     "logged": "{detail}",
 }
 NOTES = {
-    "new_to_ranker": "New to the ranker.",
-    "explains_ranker": "It explains what the ranker already does.",
+    "new_to_ranker": "It is new to the ranker, which knows what is chosen together.",
+    "explains_ranker": "It explains what the ranker, which knows what is chosen together, already does.",
     "unsure_of_ranker": "Too few users to tell whether the ranker does this already.",
     "exclusive": "None of the {others:,} other users who were checked ever chose these items, "
     "so they may not be on offer to them.",
@@ -194,10 +194,15 @@ class Novelty(Record):
     headline: str | None = None
     """For a finding about an outcome: a sentence with the three figures below, which are of all the units."""
     units: int | None = None
-    """How many are in its scope."""
+    """How many are in its scope. For next items: about how many users it names something for."""
+    reach: float | None = None
+    """That as a share of all."""
     rate: float | None = None
     """The share of those whose outcome is in their set; of two classes, the share of the one in focus."""
     overall_rate: float | None = None
+    """The same for everyone. For next items: the share of those users' choices that would fit without it."""
+    choices: tuple[Example, ...] = ()
+    """For a finding about next items: what at least 10 users chose from their sets."""
     notes: tuple[Reason, ...] = ()
 
     @property
@@ -254,8 +259,8 @@ class Pattern(Novelty, Shape, Standing, Proposal):
 
     def row(self) -> dict[str, Any]:
         """Its entry in `patterns.json`."""
-        examples = [example.model_dump() for example in self.examples]
-        return {name: getattr(self, name) for name in COLUMNS} | {"examples": examples}
+        examples = {name: [e.model_dump() for e in getattr(self, name)] for name in ("examples", "choices")}
+        return {name: getattr(self, name) for name in COLUMNS} | examples
 
     def _repr_html_(self) -> str:
         return html_table(("field", "value"), self.row().items())

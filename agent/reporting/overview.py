@@ -70,8 +70,9 @@ def no_findings(run: Run) -> dict[str, list[Pattern]]:
 def fit_line(fit: Fit, outcome: Outcome) -> str:
     plain = "recency, frequency and value alone" if outcome.known else "the base rate alone"
     return (
-        f"On {counted(fit.units, 'reserve ' + outcome.noun)}, predictions have an {fit.measure} of "
-        f"{fit.with_findings:.3f} with the findings, and {fit.without_findings:z.3f} with {plain}."
+        f"On {counted(fit.units, outcome.noun)} that were kept aside, predictions score "
+        f"{fit.with_findings:.3f} with the findings, and {fit.without_findings:z.3f} with {plain} "
+        f"({fit.measure}; 1 is perfect)."
     )
 
 
@@ -106,15 +107,16 @@ def worth_verdict(run: Run, worth: Worth | None) -> str:
             "Too few users came back across any date for a backtest, so the worth of `recommend` is unknown."
         )
     gain = worth.ndcg_gain
-    figures = f"NDCG changes by {gain.value:+z.3f} ({gain.low:+z.3f} to {gain.high:+z.3f})."
+    figures = f"their score (NDCG) changes by {gain.value:+z.3f} ({gain.low:+z.3f} to {gain.high:+z.3f})."
     if not run.findings:
-        words = "With no finding, nothing is added to the ranker."
+        words = "With no finding, recommendations are the ranker's alone."
     elif gain.low > 0:
-        words = f"The findings improve on the ranker: {figures}"
+        share = gain.value / (worth.baseline_ndcg.value or 1)
+        words = f"The findings improve recommendations, by {share:.1%}: {figures}"
     elif gain.high < 0:
-        words = f"The findings add nothing to the ranker, and do harm: {figures}"
+        words = f"The findings do not improve recommendations, and do harm: {figures}"
     else:
-        words = f"The findings add nothing clear to the ranker: {figures}"
+        words = f"The findings do not clearly improve recommendations: {figures}"
     best, figure = max(worth_rows(worth).items(), key=lambda row: row[1].ndcg.value)
     return words + (f" {best} did better." if figure.ndcg.value > worth.ndcg.high else "")
 

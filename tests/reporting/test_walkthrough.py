@@ -4,7 +4,9 @@ import subprocess
 import sys
 from pathlib import Path
 
+import nbformat
 import pandas as pd
+from nbclient import NotebookClient
 
 ROOT = Path(__file__).parents[2]
 # What the two commands are once the project is installed.
@@ -27,3 +29,15 @@ def test_the_pages_commands_lead_to_a_report_and_recommendations(tmp_path):
     assert len(pd.read_csv(tmp_path / "members.csv")) > 0
     assert len(pd.read_json(tmp_path / "traces.jsonl", lines=True)) > 0
     assert list((tmp_path / "findings").glob("01_*.py"))
+
+
+def test_the_notebook_prints_what_it_shows(tmp_path):
+    def printed(notebook):
+        return "".join(
+            output.get("text", "") for cell in notebook.cells for output in cell.get("outputs", ())
+        )
+
+    notebook = nbformat.read(ROOT / "docs" / "notebook.ipynb", 4)
+    shown = printed(notebook)
+    NotebookClient(notebook, timeout=300, resources={"metadata": {"path": tmp_path}}).execute()
+    assert printed(notebook) == shown and "would without it" in shown

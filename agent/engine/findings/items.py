@@ -1,5 +1,7 @@
 """Findings about next items: their miner and references, and the ranker with its backtest."""
 
+from contextlib import suppress
+
 import numpy as np
 
 from agent.engine.executor import Executor
@@ -7,20 +9,22 @@ from agent.engine.findings.analyst import Analyst
 from agent.engine.findings.choice import ChoiceModel, fitted
 from agent.engine.findings.conclusion import Conclusion
 from agent.engine.findings.leads import LeadMiner
-from agent.engine.findings.panel import Panel, some_choices
+from agent.engine.findings.panel import Panel, sets_of, some_choices
 from agent.engine.findings.ranked import RankedSample
 from agent.engine.vault import Vault
 from agent.hypotheses.evaluator import OpenUnits
 from agent.log.events import Finished, Started, Weights, Worth
-from agent.log.patterns import Pattern
+from agent.log.patterns import Novelty, Pattern
 from agent.log.study import Carried
 from agent.tasks.base import Task
 from agent.tasks.next_items.against import Scores
 from agent.tasks.next_items.backtest import Backtest, plan_dates, take_snapshot
 from agent.tasks.next_items.baseline import Baseline
+from agent.tasks.next_items.figures import chosen_examples, reach_and_rate
 from agent.tasks.next_items.known import known_sizes
 from agent.tasks.next_items.worth import fit_and_measure
 from certifier.pools import Mask
+from sandbox import InvalidHypothesis
 
 MAX_CHOSEN = 24
 MAX_PANEL = 12_000
@@ -63,7 +67,27 @@ class ItemAnalyst(Analyst):
         assert isinstance(sample, RankedSample)
         weights, worth = self._backtest(findings, started, self._reserve[0], conclusion.found_without())
         known = known_sizes(self._baseline, sample.cooccurrence, sample.units)
-        return Finished(novelty=conclusion.novelty(self._opened), known=known, weights=weights, worth=worth)
+        novelty = conclusion.novelty(self._opened)
+        for finding in (finding for finding in findings if finding.code not in self._kept):
+            novelty[finding.name] = self._with_figures(finding.code, novelty[finding.name], sample)
+        return Finished(novelty=novelty, known=known, weights=weights, worth=worth)
+
+    def _with_figures(self, code: str, novelty: Novelty, sample: RankedSample) -> Novelty:
+        """The rates are the reserve's, as the added lift is. Examples need all the users that can be had."""
+        vault, sets = self._vault, sample.sets(code)
+        # In a study that goes on, a user may be a unit twice.
+        units = vault.opened_units(
+            vault.population.earlier, min(vault.ledger.users, vault.population.earlier + MAX_PANEL)
+        )
+        if not sets or not (wider := sets_of(self._task, code, units)):
+            return novelty
+        with suppress(InvalidHypothesis):  # Its sets are too costly to list.
+            figures = reach_and_rate(sets, sample.units, self._task.profile.few_repeats)
+            figures["units"] = round(figures["reach"] * vault.users_in_all)
+            figures["overall_rate"] = figures["rate"] and figures["rate"] / (novelty.added_lift or 1)
+            figures["choices"] = chosen_examples(code, wider, units, vault.population)
+            novelty = novelty.model_copy(update=figures)
+        return novelty
 
     def _backtest(
         self,

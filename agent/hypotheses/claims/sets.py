@@ -35,6 +35,8 @@ def set_words(node: ast.expr) -> Words:
     parts = _factors(node)
     # A part that runs on ("the 5 most popular of those with ...") would swallow the parts after it.
     texts = [f"({p.text})" if " of those " in p.text and len(parts) > 1 else p.text for p in parts]
+    if texts[1:] == [UNSEEN.text] and not texts[0].endswith("chosen before"):
+        return Words(f"that are new to them, {texts[0]}", joined(parts, "").tag)
     text = texts[0]
     for before, part in pairwise(texts):
         if part == UNSEEN.text:
@@ -130,7 +132,7 @@ def _method(method: str, args: list[ast.expr]) -> Words | None:
             for end, cut in (("first", ":1"), ("last", "-1:")):
                 if ast.unparse(words) == f"(x.last.{column} or '').split()[{cut}]":
                     label = column_words(column)
-                    text = f"whose {label} has the {end} word of their last item's {label}"
+                    text = f"named like their last one (with the {end} word of its {label})"
                     return Words(text, f"same {end} word")
         case "chosen_with" | "chosen_after", [events, size] if (k := number_in(size)) is not None:
             how, seeds = method.removeprefix("chosen_"), _events(events)

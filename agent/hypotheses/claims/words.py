@@ -2,6 +2,7 @@
 
 import ast
 import calendar
+import re
 from typing import NamedTuple
 
 MAX_QUOTE = 160
@@ -65,7 +66,9 @@ def month_words(node: ast.expr | None) -> Words | None:
 
 
 def column_words(column: str) -> str:
-    return "id" if column == "item" else column.replace("_", " ")
+    """`UnitPrice` and `unit_price` are both "unit price". Capitals that stand together stay."""
+    words = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", column).replace("_", " ").split(" ")
+    return "id" if column == "item" else " ".join(w.lower() if w[1:].islower() else w for w in words)
 
 
 def cell_words(node: ast.expr) -> Words | None:

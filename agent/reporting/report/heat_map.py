@@ -1,4 +1,4 @@
-"""A sample of the N×N matrix as a few SVG paths. A Matplotlib figure for each would take seconds in all."""
+"""A sample of the N×N matrix as a few SVG paths."""
 
 from collections import defaultdict
 from itertools import groupby
@@ -7,6 +7,15 @@ from math import ceil
 from markupsafe import Markup
 
 SHADES = 8
+
+
+def shows_diagonal(matrix: tuple[tuple[int, ...], ...]) -> bool:
+    """Whether the eye would see it. In a sample this small, even a true rule's often is blank."""
+    own = [row[place] for place, row in enumerate(matrix)]
+    others = (sum(map(sum, matrix)) - sum(own)) / max(len(own) * (len(own) - 1), 1)
+    return (
+        len(own) >= 8 and 2 * sum(cell > 0 for cell in own) >= len(own) and sum(own) / len(own) >= 3 * others
+    )
 
 
 def heat_map(matrix: tuple[tuple[int, ...], ...]) -> Markup:

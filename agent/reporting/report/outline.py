@@ -5,16 +5,9 @@ from dataclasses import dataclass, field
 from agent.log.events import Answered, Asked, Judged, Opening, Replied, Screened
 from agent.log.patterns import Pattern
 from agent.log.state import Run
-from agent.reporting.overview import no_findings
 from certifier.verdict import CERTIFICATES
 
-GROUPS = {
-    "undecided": ("Undecided", "Too little evidence either way. More users could settle them."),
-    "global-prevalence": ("Just popular", "These users choose the items no more than everybody does."),
-    "reject": ("Rejected", "Surely under the least lift that was asked for, in one of the two tests."),
-    "duplicate": ("Duplicates", "Each behaves as an earlier hypothesis."),
-    "invalid": ("Invalid", "The code could not be run on this data."),
-}
+ORDER = ["undecided", "global-prevalence", "reject", "duplicate", "invalid"]
 
 
 @dataclass(frozen=True)
@@ -34,18 +27,12 @@ class Round:
     certified: list[str] = field(default_factory=list)
 
 
-def restatements_of(run: Run) -> dict[str, list[Pattern]]:
-    certified = run.certified
-    return {finding.name: [p for p in certified if p.restates == finding.name] for finding in run.findings}
-
-
-def groups_of(run: Run) -> list[tuple[str, str, list[Pattern]]]:
-    """Every hypothesis that is neither a finding nor a finding's restatement, under a title and a gloss."""
-    groups = [(title, "", patterns) for title, patterns in no_findings(run).items()]
-    groups += [
-        (*words, [p for p in run.patterns if p.verdict == verdict]) for verdict, words in GROUPS.items()
-    ]
-    return [group for group in groups if group[2]]
+def listed(run: Run) -> list[Pattern]:
+    """Every hypothesis: the findings, the other certificates, and then the rest by verdict."""
+    rest = [pattern for pattern in run.patterns if not pattern.is_finding]
+    return run.findings + sorted(
+        rest, key=lambda p: (not p.certified and ORDER.index(p.verdict) + 1, p.is_explained)
+    )
 
 
 def rounds_of(run: Run) -> list[Round]:

@@ -38,8 +38,9 @@ def power_of_ten(exponent: int) -> str:
 
 
 def e_value(log_e: float) -> str:
-    exponent = log_e / math.log(10)
-    return _short(10**exponent) if -2 <= exponent < 5 else power_of_ten(math.floor(exponent))
+    if (exponent := log_e / math.log(10)) < -2:
+        return "under 0.01"
+    return _short(10**exponent) if exponent < 5 else power_of_ten(math.floor(exponent))
 
 
 def fair_length(texts: list[str], budget: int) -> int:

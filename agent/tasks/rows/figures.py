@@ -7,6 +7,7 @@ import numpy as np
 from agent.data.dataset import Population
 from agent.data.names import words_of
 from agent.data.outcome import Outcome
+from agent.data.privacy import MIN_SHARERS
 from agent.hypotheses.claims import phrases_of
 from agent.hypotheses.evaluator import OpenUnits
 from agent.hypotheses.restrictions import Restrictions
@@ -20,6 +21,7 @@ from certifier.pools import Floats
 from sandbox.guest.rules import VALUE
 
 LEAVING = {"churn", "churned", "attrition", "exited", "left"}
+MOST = 0.6
 EXCEPTION = 0.35
 COMPARED = 2000
 """Outcomes, against which a rate by chance is counted."""
@@ -61,7 +63,17 @@ def figures_of(
     )
     lead = f"{subject}:" if who is not None else f"{finding.claim} In its scope,"
     headline = f"{lead} {said} ({'about ' * (outcome.scale > 1)}{count:,} {outcome.noun}s)."
-    return {"headline": headline, "units": count, "rate": float(rate), "overall_rate": float(overall)}
+    # A rule for most rows is really about the others.
+    if not personal and MOST * len(values) < len(scope) <= len(values) - MIN_SHARERS:
+        rest = (overall * len(values) - rate * len(scope)) / (len(values) - len(scope))
+        headline += f" Among the others, {_percent(max(rest, 0))} do."
+    return {
+        "headline": headline,
+        "units": count,
+        "reach": len(scope) / len(values),
+        "rate": float(rate),
+        "overall_rate": float(overall),
+    }
 
 
 def amounts_of(population: Population, units: OpenUnits) -> Floats:
