@@ -33,6 +33,8 @@ class Extent(Record):
     scale: int = 0
     sums: dict[int, int] = Field(default_factory=dict)
     """A checksum of the events in each stretch of `2**scale` microseconds."""
+    overlaps: bool = False
+    """Whether its files repeat one another, as exports that overlap in time do."""
     buckets: int | None = None
     """For a log too large to hold: how many of its buckets all this is of."""
     parts: tuple[int, ...] = ()

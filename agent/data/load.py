@@ -6,7 +6,7 @@ from hashlib import sha256
 
 import numpy as np
 
-from agent.data.arrays import Column, ranges
+from agent.data.arrays import Column, distinct_rows, ranges
 from agent.data.columns import compact, id_column
 from agent.data.extent import Extent, event_hashes, log_extent
 from agent.data.hashing import Hashes, digest_rows, hash_rows, hash_values, mix
@@ -110,8 +110,9 @@ def load(
     split: int = 0,
     after: int | None = None,
     reader: Reader | None = None,
+    overlaps: bool = False,
 ) -> EventLog:
-    """In a study that goes on, `after` is the end of its earlier data."""
+    """`after` is the end of a study's earlier data, and `overlaps` is as in `Extent`."""
     reading, beside = Reading(), dict[str, RawTable]()
     if partitions := partitioned(sources, options, reader or Reader()):
         (raw, beside), keys = partitions.read(0), partitions.keys
@@ -125,8 +126,11 @@ def load(
     beside = dict(sorted(beside.items()))
     events, tables = typed_tables(raw, keys, beside, options, reading)
     del raw, beside
+    if overlaps:
+        reading.drop_rows("seen_before", _drop_repeats(events, after or 0))
     if not partitions or not partitions.rows[1:]:
-        return _ordered(events, tables, options, reading, split, after)
+        log = _ordered(events, tables, options, reading, split, after)
+        return replace(log, extent=log.extent.model_copy(update={"overlaps": overlaps}))
     joined = keys["user"], reading.formats.get("id column of the users")
     if joined != (partitions.keys["user"], partitions.users[0].keys["user"] if partitions.users else None):
         raise UserError("In a log this large, the users' id column must have the name that the events' has.")
@@ -142,10 +146,19 @@ def load(
         log.item_ids,
         options.model_copy(update=alike),
     )
-    extent = log.extent.model_copy(update={"buckets": partitions.ranges[0].stop})
+    extent = log.extent.model_copy(update={"buckets": partitions.ranges[0].stop, "overlaps": overlaps})
     return replace(
         log, digest=sha256(log.digest.encode() + partitions.checksum).hexdigest(), extent=extent, rest=rest
     )
+
+
+def _drop_repeats(events: Events, until: int) -> int:
+    """An earlier event that two exports hold may differ in a cell, such as its status. The first stands."""
+    first, _ = distinct_rows(events.ids["user"].codes, events.ids["item"].codes, events.time)
+    kept = events.time > until
+    kept[first] = True
+    events.keep(kept)
+    return int(np.count_nonzero(~kept))
 
 
 def _ordered(

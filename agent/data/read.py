@@ -129,12 +129,12 @@ def _label(expected: Expected) -> str:
 
 
 def _shared_names(parts: list[tuple[Any, RawTable]], label: str) -> list[str]:
-    """A key may be absent from a day's JSON, and a Parquet table may gain a column. A header must match."""
+    """A key may be absent from a day's JSON, and any table may gain a column. Else headers must match."""
     first_part, first = parts[0]
     for part, table in parts[1:]:
         ours, theirs = set(first.columns), set(table.columns)
         mostly = len(ours & theirs) >= min(3, len(ours), len(theirs)) and not table.delimiter
-        if ours != theirs and not mostly:
+        if not (ours <= theirs or mostly):
             raise UserError(
                 f"All parts of {label} need the same columns, but {_name(part)} has {listed(table.columns)} "
                 f"and {_name(first_part)} has {listed(first.columns)}."

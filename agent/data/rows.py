@@ -14,6 +14,7 @@ from agent.data.header import Expected
 from agent.data.names import identifier, is_id_name, listed, named, plain, usual
 from agent.data.numbers import NumberReader
 from agent.data.options import DataOptions
+from agent.data.privacy import MIN_SHARERS
 from agent.data.read import RawTable, read_table
 from agent.data.reading import Reading
 from agent.data.row_sample import MAX_ROWS, Written
@@ -82,14 +83,22 @@ def open_rows(source: object, options: DataOptions, reading: Reading) -> RawTabl
     reading.drop_rows("repeated_header", drop_repeated_headers(raw, key))
     filled = np.logical_or.reduce([column.is_valid().to_numpy() for column in raw.columns.values()])
     reading.drop_rows("empty_row", keep_rows(raw, {}, filled))
+    for name, column in list(raw.columns.items()):  # The keys of a nested record may be data too.
+        if (
+            "." in name
+            and name not in reading.keys.values()
+            and len(column) - column.null_count < MIN_SHARERS
+        ):
+            del raw.columns[name]
+            reading.drop("rare_keys", 1)
     return raw
 
 
 def read_rows(source: object, options: DataOptions, reading: Reading, parts: tuple[int, ...] = ()) -> Rows:
     """The rows to learn from. In a study that goes on, its earlier exports come first, and end at `parts`."""
     raw = open_rows(source, options, reading)
-    written, total = Written(raw, reading.keys), len(raw)
-    kept = written.unseen(parts)
+    written, total = Written(raw, reading.keys, parts), len(raw)
+    kept = written.unseen()
     reading.drop_rows("seen_before", np.count_nonzero(~kept))
     if options.where is not None:
         failing = kept & ~_meeting(raw, options)

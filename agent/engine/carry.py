@@ -42,6 +42,7 @@ def next_step(run: Run, newer: Newer) -> StudyStep:
         earlier=str(run.path.absolute()),
         seal=run.seal,
         after=newer.after,
+        overlaps=newer.extent.overlaps,
         parts=newer.parts,
         rules=tuple(rules),
         looks=run.looks if sound else (),

@@ -108,7 +108,7 @@ def _newer_log(
     if log.extent.start > seen.start + (1 << seen.scale if log.rest else 0) and earlier:
         joined = replace(sources, events=[*earlier, *source_parts(sources.events)])
         with suppress(UserError):  # The earlier files are gone, so histories begin with the newer export.
-            whole = load(joined, data, after=seen.end)
+            whole = load(joined, data, after=seen.end, overlaps=seen.overlaps or log.extent.start <= seen.end)
             if whole.extent.start < log.extent.start and not seen.first_rewritten(whole.extent):
                 return joined, whole
     return sources, log
@@ -117,7 +117,7 @@ def _newer_log(
 def _newer_table(seen: Extent, earlier: list[str], sources: Sources, data: DataOptions) -> Newer:
     def begins_as_seen(source: object) -> tuple[bool, int]:
         raw = open_rows(source, data, reading := Reading())
-        return Written(raw, reading.keys).digest(seen.parts[-1]) == seen.digest, len(raw)
+        return Written(raw, reading.keys, seen.parts).digest(seen.parts[-1]) == seen.digest, len(raw)
 
     appended, rows = begins_as_seen(sources.table)
     if appended and rows == seen.parts[-1]:
@@ -127,9 +127,6 @@ def _newer_table(seen: Extent, earlier: list[str], sources: Sources, data: DataO
         with suppress(UserError):
             found = begins_as_seen(earlier) == (True, seen.parts[-1])
         if not found:
-            alone = load_table(sources.table, data)
-            if alone.extent and not alone.extent.shares_rows(seen) and len(seen.parts) == 1:
-                return Newer(sources, alone)
             raise UserError(
                 "The earlier table is gone or was rewritten, so there is no telling which rows are new. "
                 "Name it first, as it was: --table EARLIER NEWER."

@@ -169,14 +169,9 @@ class RunOptions:
         if sources.table is not None:
             dataset = load_table(sources.table, self.data, step.parts if step else ())
         else:
-            after = step.after if step else None
-            dataset = cut_log(
-                load(
-                    sources, self.data, self.split, after, Reader(workplace or Local(), self.resources.notify)
-                ),
-                self.data,
-                after,
-            )
+            after, overlaps = (step.after, step.overlaps) if step else (None, False)
+            reader = Reader(workplace or Local(), self.resources.notify)
+            dataset = cut_log(load(sources, self.data, self.split, after, reader, overlaps), self.data, after)
         names = [column.name for column in dataset.population.reading.columns] + [self.data.outcome or ""]
         if unknown := [name for name in self.data.numbers + self.data.categories if not named(name, names)]:
             raise UserError(

@@ -28,12 +28,17 @@ def _compared(run: Run) -> Compared | None:
         return None
     whole = [other for other in others if reserve_opened(other.earlier + other.events)]
     first = min(whole or others, key=lambda other: (other.started.provenance.time, _written(other.path)))
-    asked_alike = first.started.data_options.outcome == started.data_options.outcome
+    asked_alike = _question(first.started) == _question(started)
     # Of a hypothesis and its duplicate, the first has the result.
     results = {digest_of(p.code): result_of(p) for p in reversed(first.patterns) if asked_alike}
     # With no round banks, this run's reserve begins among another's.
     opened = bool(whole) or not started.schedule.round_banks
     return Compared(runs=len(others), first=first.path.name, reserve_opened=opened, results=results)
+
+
+def _question(started: Started) -> tuple[object, ...]:
+    """With another filter or bar, the same code makes another claim."""
+    return started.data_options, started.settings.min_lift, started.settings.alpha
 
 
 def _same_users(ours: Started, theirs: Started) -> bool:

@@ -86,6 +86,8 @@ class StudyStep(Record):
     """The earlier run's folder and seal."""
     after: int | None
     """The end of the earlier log."""
+    overlaps: bool
+    """As in `Extent`."""
     parts: tuple[int, ...]
     """For a table, the rows at which the earlier exports end."""
     rules: tuple[Carried, ...]

@@ -222,3 +222,51 @@ def test_a_window_outcome_waits_for_a_whole_new_window(exports, tmp_path):
         agent.continue_run(run, april.head(900), **QUIET)
     step = agent.continue_run(run, exports["april"], **QUIET)
     assert step.started.schedule.open == run.started.users < step.started.schedule.reserve
+
+
+def test_old_rows_of_a_table_never_pass_as_new(tmp_path):
+    old, new = (customers(first, 1500, 0.4).drop(columns="customer_id") for first in (0, 1500))
+    run = agent.run(
+        table=save(old, tmp_path / "old.csv"),
+        outcome="left",
+        proposer="search",
+        rounds=1,
+        out=tmp_path / "one",
+        **QUIET,
+    )
+    with pytest.raises(UserError, match="seems to repeat"):
+        agent.continue_run(run, table=save(old[100:], tmp_path / "less.csv"), **QUIET)
+    with pytest.raises(UserError, match="Nothing is new"):
+        agent.continue_run(
+            run, table=save(old.astype({"age": float})[::-1], tmp_path / "floats.csv"), **QUIET
+        )
+    wider = save(pd.concat([new, old]).assign(town=np.resize(["x", "y"], 3000)), tmp_path / "wider.csv")
+    assert agent.continue_run(run, table=wider, **QUIET).started.schedule.reserve == 1500
+    with pytest.raises(UserError, match="earlier table is gone"):
+        agent.watch_run(run, table=save(new, tmp_path / "old.csv"), **QUIET)
+
+
+def test_an_export_that_overlaps_the_last_counts_each_event_once(exports, tmp_path):
+    first, whole = (pd.read_csv(exports[name]).assign(status=name) for name in ("first", "whole"))
+    run = agent.run(
+        save(first, tmp_path / "a.csv"),
+        *exports["tables"][1:],
+        hypotheses=RULES,
+        out=tmp_path / "one",
+        **QUIET,
+    )
+    step = agent.continue_run(run, save(whole[6000:], tmp_path / "b.csv"), hypotheses=OTHER, **QUIET)
+    assert (
+        agent.replay_run(step.path).started.provenance.reading.losses["rows that an earlier export had"]
+        == 3000
+    )
+
+
+def test_a_rare_nested_key_of_a_table_stays_out_of_the_log(tmp_path):
+    rows = customers(0, 300, 0.4).to_dict("records")
+    rows[7]["gift"] = {"Ann Lee": 1}
+    (tmp_path / "t.jsonl").write_text("\n".join(map(json.dumps, rows)))
+    agent.run(
+        table=tmp_path / "t.jsonl", outcome="left", proposer="search", rounds=1, out=tmp_path / "run", **QUIET
+    )
+    assert "Ann Lee" not in (tmp_path / "run" / "run.jsonl").read_text()
