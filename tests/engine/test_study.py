@@ -97,6 +97,7 @@ def test_watch_tells_what_holds_from_what_faded_and_recommend_follows(exports, r
         "faded",
     )
     assert rows["regional"]["lift_now"] < 1.3 < 2 < rows["regional"]["lift_then"]
+    assert rows["same_kind"]["lift_now"] == pytest.approx(rows["same_kind"]["lift_then"], rel=0.25)
     again = nxn("watch", run, "--events", exports["whole"], "--json", "--fail-on-faded")
     assert (again.returncode, again.stdout) == (3, first.stdout) and "Nothing is new" in again.stderr
     assert set(agent.apply_run(run, quiet=True).recommendations(3).patterns) <= {"", "same_kind"}

@@ -76,8 +76,12 @@ class Sample:
         under = shortfall(model.weights, inside, self.panel.chosen, level, explained)
         over = self.surplus(code, reference, np.empty(0), min_lift)
         # The figure only describes, so its reference is fitted again, as it was for the run's own.
-        model = model.copy()
-        model.refit(passes=2)
+        model = fitted(
+            self.panel,
+            [key for key in reference.log_weights if key not in self.panel.classes],
+            model.log_weights,
+            2,
+        )
         return Retest(over, under, model.lift(inside), int(self.scope(code).sum()))
 
     def tuned(self, code: str, reference: Reference, ranker: Floats, min_lift: float) -> Reference:
