@@ -73,20 +73,23 @@ class Method:
         """On the reserve of a large log's other partitions, each read by the worker that bets on it."""
         waiting, rows = list(further.rest.numbers), further.rest.partitions.rows
         per_row = self._vault.ledger.schedule.further / sum(rows[1:])
-        while waiting and (asked := [bettor for bettor in self._active() if not bettor[1].certified]):
+        asked = self._active()
+        while waiting and (asked := [bettor for bettor in asked if _unsettled(bettor[1])]):
             notify(
                 f"  partition {waiting[0]} of {len(rows) - 1}: {len(asked)} hypotheses are not yet settled"
             )
             due, waiting = waiting[: self._executor.workers], waiting[self._executor.workers :]
             bettors = tuple(_bettor(screened) for screened, _ in asked)
             calls = [(self._task, further, (number, SLICE, bettors)) for number in due]
+            betting = list(enumerate(trial for _, trial in asked))
             for number, slices in zip(due, self._executor.map(work.bet_on_partition, calls), strict=True):
+                # Settled after each partition, so that how many were read at once changes nothing.
+                betting = [(place, trial) for place, trial in betting if _unsettled(trial)]
                 left = round(per_row * sum(rows[number + 1 :])) + sum(units for units, _ in slices)
                 for units, results in slices:
                     left -= units
-                    self._fold(
-                        [(trial, bets) for (_, trial), bets in zip(asked, results, strict=True)], units, left
-                    )
+                    self._fold([(trial, results[place]) for place, trial in betting], units, left)
+            asked = [asked[place] for place, _ in betting]
 
     def _fold(self, results: list[tuple[Trial, Any]], units: int, units_left: int) -> None:
         if not (results := [(trial, result) for trial, result in results if trial.needs_data]):
@@ -113,6 +116,10 @@ class Method:
                 t.wealth.log_aimed for t in (trial.significance, trial.mechanism, trial.clock) if t
             ),
         )
+
+
+def _unsettled(trial: Trial) -> bool:
+    return trial.needs_data and not trial.certified
 
 
 def _bettor(screened: Screened) -> work.Bettor:

@@ -48,7 +48,7 @@ def test_a_rule_reads_as_plain_english():
         (
             "True",
             "items.all() - (items.where(a=1) - items.of(x.history))",
-            "(items with a 1, and that they have not chosen before)",
+            "(items that are new to them, with a 1)",
         ),
         ("True", "items.where(a={e.a for e in x.history[-3:]})", "with the a of any of their last 3 items"),
         ("True", "items.where(a={e.a for e in x.history if e.b})", "in `items.where("),

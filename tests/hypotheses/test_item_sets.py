@@ -117,7 +117,7 @@ def random_expression(rng, log, depth):
 @pytest.mark.parametrize("seed", range(4))
 def test_any_expression_gives_the_set_that_plain_python_does(log, seed, monkeypatch):
     if seed % 2:  # Small enough that tables and listings are split, as they are on a large catalogue.
-        monkeypatch.setattr(itemsets, "TABLE_CELLS", 500)
+        monkeypatch.setattr(itemsets, "TABLE_BITS", 500)
         monkeypatch.setattr(itemsets, "BATCH_PAIRS", 200)
     rng = random.Random(seed)
     for _ in range(25):

@@ -61,7 +61,7 @@ def test_the_reported_worth_is_what_the_next_week_delivers(run, tables, top):
         week["rank"].notna().groupby(week.user_id).mean().mean(), rel=0.2
     )
     assert worth.ndcg_gain.low > 0 and worth.ndcg.value > worth.backtest.bestsellers.ndcg.value
-    assert "The findings improve on the ranker" in summary(run)
+    assert "The findings improve recommendations" in summary(run)
 
 
 def test_findings_that_add_nothing_to_the_ranker_are_said_to(tmp_path):
@@ -69,7 +69,7 @@ def test_findings_that_add_nothing_to_the_ranker_are_said_to(tmp_path):
     rare = np.where(KIND == 0, 0.05, 1)
     tables = shop(lambda region, *_: rare * regional_taste(region), users=2400, days=100)
     run = agent.run(*tables, hypotheses=REGIONAL, out=tmp_path, quiet=True, report=False)
-    assert run.findings and "The findings add nothing" in summary(run)
+    assert run.findings and "do not clearly improve recommendations" in summary(run)
 
 
 def test_scores_agree_with_recommendations_and_keep_every_row_in_order(run, top):

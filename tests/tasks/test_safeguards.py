@@ -47,8 +47,8 @@ def test_a_holdout_begins_a_new_sitting(certify, pace):
 def test_a_log_of_single_visits_keeps_its_rules_under_a_label(certify):
     run, pattern, words = certify(made(logs.visits, returns=(1, 1)), SAME_KIND, report=True)
     assert pattern.is_finding and pattern.row()["within_visit"]
-    assert "Within a visit: Users" in words and "Only 0 users come back" in words
-    assert '<span class="tag">within a visit' in (run.path / "report.html").read_text()
+    assert "Within a visit: Customers" in words and "Only 0 users come back" in words
+    assert "Within a visit: " in (run.path / "report.html").read_text()
 
 
 def test_a_counter_of_steps_has_no_sittings():
