@@ -23,17 +23,18 @@ from agent.hypotheses.catalogue import Catalogue
 from agent.hypotheses.neighbours import folds_of
 from agent.hypotheses.restrictions import Restrictions
 from agent.proposers.listed import ListingProposer
-from agent.proposers.search import SearchProposer, random_rules, untried
+from agent.proposers.search import SearchProposer, untried
 from benchmarks import rule_miners
 from benchmarks.hidden_worlds import JUDGED_USERS, hidden_world, overlap
 from sandbox import Interpreter, Sandbox
+from tests.support.rules import random_rules
 
 MATCH = 0.5
 
 
 class Blind(ListingProposer):
     def hypotheses(self, briefing):
-        codes = (rule.code for rule in random_rules(briefing.grammar, briefing.seed, briefing.round))
+        codes = (rule.code for rule in random_rules(briefing.grammar, briefing.round))
         return [{"code": code} for code in islice(untried(codes, briefing), briefing.wanted)]
 
 

@@ -9,9 +9,9 @@ from datetime import datetime
 from typing import Any, Literal, Protocol
 
 import numpy as np
-from numpy.typing import NDArray
 
-Ints = NDArray[np.integer[Any]]
+from sandbox.favourites import Ints, favourites
+from sandbox.guest.rules import RANKED
 
 TaskKind = Literal["items", "table", "events"]
 """What the catalogue holds: items, or the values of an outcome of a table's rows or of users with events."""
@@ -68,14 +68,13 @@ class Schema:
         return cls(item, item | event | {"item": "text"} if task == "items" else event, user, task)
 
     def can_send(self, name: str) -> bool:
-        return name in self.event or name in self.user or name in ("history", "time", "of")
+        return name.removeprefix(RANKED) in self.event or name in (*self.user, "history", "time", "of")
 
 
 def likely_needs(code: str) -> set[str]:
     """A guess at what the code reads. The guest asks for anything else, at the price of starting again."""
     needs = set(re.findall(r"\.(\w+)", code))
-    if counted := re.findall(r"""\.top\(\s*["'](\w+)""", code):
-        needs |= {"history", *counted}
+    needs |= {RANKED + column for column in re.findall(r"""\.top\(\s*["'](\w+)""", code)}
     return needs.union(*(IMPLIED.get(name, ()) for name in needs))
 
 
@@ -91,23 +90,29 @@ def pack(
     whole = "history" in needs
     offsets = histories.offsets if whole else np.arange(len(histories.offsets))
     events = slice(None) if whole else histories.offsets[1:] - 1
-    item = histories.item[events]
+
+    def cells(name: str, events: Ints | slice) -> tuple[Sequence[Any], Ints]:
+        if column := histories.event_columns.get(name):
+            return column.values, column.codes[events]
+        if name == "item":
+            return item_ids, histories.item[events] + 1
+        return item_columns[name].values, item_columns[name].codes[histories.item[events]]
+
     arrays = {}
     if "of" in needs:
-        arrays["index"] = narrowed(item)
+        arrays["index"] = narrowed(histories.item[events])
     if "time" in needs:
         arrays["time"] = packed("B", datetime_states(histories.time[events]))
     sent = [name for name in (*schema.event, *schema.user) if name in needs]
     longest = int(np.diff(offsets).max(initial=1))
     header = {"code": code, "whole": whole, "longest": longest, "arrays": list(arrays), "sent": sent}
+    header["ranked"] = ranked = [name for name in schema.event if RANKED + name in needs]
     lines = [json.dumps(header | vars(schema)), narrowed(offsets), *arrays.values()]
+    for name in ranked:
+        found = favourites(schema.event[name], *cells(name, slice(None)), histories.offsets)
+        lines += [*compacted(found.values, found.codes), narrowed(found.offsets)]
     for name in filter(needs.__contains__, schema.event):
-        if column := histories.event_columns.get(name):
-            lines += compacted(column.values, column.codes[events])
-        elif name == "item":
-            lines += compacted(item_ids, item + 1)
-        else:
-            lines += compacted(item_columns[name].values, item_columns[name].codes[item])
+        lines += compacted(*cells(name, events))
     for name in filter(needs.__contains__, schema.user):
         lines += compacted(histories.user_columns[name].values, histories.user_columns[name].codes)
     return "\n".join(lines)

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from agent.data.reading import Kind
 from certifier.pools import Ints, Mask
+from sandbox.favourites import Favourites, favourites
 
 LOOKUP_CELLS = 1 << 19
 
@@ -124,6 +125,9 @@ class Histories:
     def latest(self, count: int) -> tuple[Ints, Ints]:
         """As `ranges`, for each unit's latest events."""
         return ranges(np.maximum(self.offsets[1:] - count, self.offsets[:-1]), self.offsets[1:])
+
+    def favourites(self, of_items: Column) -> Favourites:
+        return favourites(of_items.kind, of_items.values, of_items.codes[self.item], self.offsets)
 
     def of_events(self, offsets: Ints, events: Ints) -> "Histories":
         """The same units, with these events."""

@@ -4,14 +4,15 @@ from dataclasses import replace
 
 import numpy as np
 
-from agent.data.arrays import Histories, distinct, distinct_rows, owners
+from agent.data.arrays import Histories, distinct_rows, owners, places
 from agent.hypotheses.catalogue import Catalogue
-from agent.hypotheses.grammar import code_of
 from agent.hypotheses.parts import OWN_ITEMS, Part, Plain, Read
 from agent.hypotheses.restrictions import Restrictions
 from certifier.clocks import DAY, HOUR
 from certifier.pools import Ints, Mask
-from sandbox import OUT_OF_SCOPE, RAISED, InvalidHypothesis, Output, Sandbox
+from sandbox import OUT_OF_SCOPE, RAISED, Group, InvalidHypothesis, Output, Sandbox, Step
+from sandbox.favourites import Favourites
+from sandbox.reply import distinct
 
 
 class Block:
@@ -19,6 +20,7 @@ class Block:
         self._histories, self._folds = histories, folds
         self._outputs: dict[str, Output | None] = {}
         self._sets: dict[str, Restrictions] = {}
+        self._ranked: dict[str, Favourites] = {}
 
     def __reduce__(self) -> tuple[object, ...]:
         return Block, (self._histories, self._folds)
@@ -64,29 +66,34 @@ class Block:
 
     def _run(self, part: Part, sandbox: Sandbox, catalogue: Catalogue) -> Output:
         """Once for each distinct value of what it reads."""
-        found = [self._cells(read, part, sandbox, catalogue) for read in part.reads or ()]
+        own = part.own_values if sandbox.task == "items" else None
+        if own and (output := self._own_values(*own, catalogue)):
+            return output
+        histories = self._histories
+        found = [self._cells(read, catalogue) for read in part.reads or ()]
         cells = [each for each in found if each is not None]
         if part.reads is None or len(cells) < len(found):
-            return sandbox.run_stateless(part.code, self._events_read(part, catalogue))
+            read = histories.of_events(*histories.latest(part.latest)) if part.latest else histories
+            return sandbox.run_stateless(part.code, read)
         firsts, kind = distinct_rows(np.zeros(len(self._folds), np.int64), *cells)
-        output = sandbox.run_stateless(part.code, self._histories.take(firsts))
+        output = sandbox.run_stateless(part.code, histories.take(firsts))
         return replace(output, choice=output.choice[kind])
 
-    def _events_read(self, part: Part, catalogue: Catalogue) -> Histories:
-        histories = self._histories
-        if part.latest:
-            return histories.of_events(*histories.latest(part.latest))
-        if part.values_of not in catalogue.columns or part.values_of in histories.event_columns:
-            return histories
-        # One item stands for each value, and one event for all that have it.
-        codes, user = catalogue.columns[str(part.values_of)].codes, owners(histories.offsets)
-        standing_for = np.zeros(int(codes.max()) + 1, np.int32)
-        standing_for[codes] = np.arange(len(codes))
-        pairs = distinct(user << 32 | standing_for[codes][histories.item])
-        offsets = np.searchsorted(pairs >> 32, np.arange(len(histories) + 1))
-        return replace(histories.of_events(offsets, histories.last[pairs >> 32]), item=pairs.astype(np.int32))
+    def _own_values(self, column: str, most: float, catalogue: Catalogue) -> Output | None:
+        """As the sandbox would name them. It would only hand back the values that it is sent."""
+        if not (found := self._favourites(column, catalogue)):
+            return None
+        kept = places(unit := owners(found.offsets)) < most
+        sizes, everyone = np.bincount(unit[kept], minlength=len(self._folds)), len(self._folds)
+        step = Step("where", column, *distinct(sizes, found.codes[kept]), list(found.values))
+        return Output(np.arange(everyone, dtype=np.int32), [Group(everyone, (step,))])
 
-    def _cells(self, read: Read, part: Part, sandbox: Sandbox, catalogue: Catalogue) -> Ints | None:
+    def _favourites(self, column: str, catalogue: Catalogue) -> Favourites | None:
+        if column in catalogue.columns and column not in {*self._histories.event_columns, *self._ranked}:
+            self._ranked[column] = self._histories.favourites(catalogue.columns[column])
+        return self._ranked.get(column)
+
+    def _cells(self, read: Read, catalogue: Catalogue) -> Ints | None:
         """A number for each unit, equal only where the value is. None if there is no such column."""
         (source, name), histories = read, self._histories
         match source:
@@ -102,11 +109,6 @@ class Block:
                 return histories.now // (HOUR if name == "hour" else DAY)
             case "length":
                 return np.diff(histories.offsets)
-            case "top" if name in catalogue.columns and name not in histories.event_columns:
-                favourite = Part(code_of("True", f"items.where({name}=x.top({name!r}))"), None, False)
-                return (
-                    None
-                    if favourite.code == part.code
-                    else self._output(favourite, sandbox, catalogue).choice
-                )
+            case "top" if found := self._favourites(name, catalogue):
+                return found.first
         return None

@@ -26,7 +26,9 @@ SEEDED = {"of", "like", "chosen_with", "chosen_after"}
 METHODS = {*SEEDED, "all", "none", "where", "between", "matching", "top", "above", "below", "at_most"}
 METHODS |= {"split", "lower", "startswith", "endswith", "weekday"}
 OWN_ITEMS = code_of("True", "items.of(x.history)")
-VALUES_OF = re.compile(r"items\.where\(\w+=\[e\.(\w+) for e in x\.history\]\)")
+OWN_VALUES = re.compile(
+    r"items\.where\((\w+)=(?:\[e\.\1 for e in x\.history\]|x\.top\('\1', ([1-9]\d{0,5})\))\)"
+)
 LATEST = re.compile(r"items\.\w+\(x\.history\[-([1-9]\d{0,3}):\](?:, \d+)?\)")
 OF_A_DAY = {"year", "month", "day", "weekday"}
 OPERATORS: dict[type, str] = {ast.BitAnd: "and", ast.Sub: "minus"}
@@ -42,8 +44,8 @@ class Part:
     """Units that agree in these get the same result. None if there is no telling."""
     is_costly: bool
     """Whether its sets take work for each unit, once the sandbox has named them."""
-    values_of: str | None = None
-    """A column, if all that it reads is which of its values a history holds."""
+    own_values: tuple[str, float] | None = None
+    """A column and k, if its set is just the items with a history's k most frequent values."""
     latest: int | None = None
     """How many of the latest events it reads, if it reads no others."""
 
@@ -92,8 +94,8 @@ def _steps(node: ast.expr, task: str) -> tuple[Part | str, ...]:
     methods = [n for n in ast.walk(node) if isinstance(n, ast.Attribute) and ast.unparse(n.value) != "x"]
     is_costly = any(method.attr in {*SEEDED, "top"} - {"of"} for method in methods)
     source = ast.unparse(node)
-    values_of, latest = VALUES_OF.fullmatch(source), LATEST.fullmatch(source)
-    events = (values_of[1] if values_of else None), (int(latest[1]) if latest else None)
+    own, latest = OWN_VALUES.fullmatch(source), LATEST.fullmatch(source)
+    events = ((own[1], float(own[2] or "inf")) if own else None), (int(latest[1]) if latest else None)
     return (Part(code_of("True", source), _reads(node, task), is_costly, *events),)
 
 

@@ -1,6 +1,5 @@
-"""Proposes with no model: the leads, near misses made better, the plainest rules, then random ones."""
+"""Proposes with no model: the leads, near misses made better, then the plainest rules."""
 
-import random
 from collections.abc import Iterable, Iterator
 from itertools import chain, islice
 
@@ -12,28 +11,19 @@ from agent.log.patterns import Proposal
 from agent.proposers.briefing import Briefing
 from agent.proposers.listed import ListingProposer
 
-MAX_DRAWS = 1000
 
 
 class SearchProposer(ListingProposer):
     def hypotheses(self, briefing: Briefing) -> list[dict[str, str]]:
-        grammar = briefing.grammar
-        if briefing.profile.outcome:  # Its miner leaves nothing that a draw could find.
-            return [{"code": code} for code in searched(briefing)]
-        draws = _goal_first(random_rules(grammar, briefing.seed, briefing.round), grammar)
-        return [{"code": code} for code in searched(briefing, draws)]
+        return [{"code": code} for code in searched(briefing)]
 
 
-def searched(briefing: Briefing, draws: Iterable[str] = ()) -> list[str]:
-    """Without `draws`, this is what is registered beside a model."""
-    leads, plain = (lead.rule.code for lead in briefing.leads), _plain_rules(briefing.grammar)
-    codes = chain(
-        leads,
-        ()
-        if briefing.profile.outcome
-        else chain(_near_misses(briefing), _goal_first(plain, briefing.grammar)),
-        draws,
-    )
+def searched(briefing: Briefing) -> list[str]:
+    """There may be fewer than are wanted: the miner has scored every rule that a blind draw could give."""
+    codes: Iterator[str] = (lead.rule.code for lead in briefing.leads)
+    if not briefing.profile.outcome:
+        plain = _goal_first(_plain_rules(briefing.grammar), briefing.grammar)
+        codes = chain(codes, _near_misses(briefing), plain)
     return list(islice(untried(codes, briefing), briefing.wanted))
 
 
@@ -49,23 +39,8 @@ def untried(codes: Iterator[str], briefing: Briefing) -> Iterator[str]:
             yield code
 
 
-def random_rules(grammar: Grammar, seed: int, round: int) -> Iterator[Rule]:
-    """Short rules are likelier, and personal terms, though few, are drawn half of the time."""
-    uniform = random.Random(f"{seed} {round}").random  # Only `random()` is stable across Pythons.
-    every = _sought(grammar)
-    personal = [term for term in every if term.personal] or every
-    for _ in range(MAX_DRAWS):
-        kinds = [personal if uniform() < 0.5 else every for _ in range(1 + (uniform() < 0.2))]
-        terms = {term.family: term for kind in kinds for term in [kind[int(uniform() * len(kind))]]}
-        least = not any(term.personal for term in terms.values())
-        count = max(least, (uniform() < 0.6) + (uniform() < 0.15))
-        scope = [grammar.conditions[int(uniform() * len(grammar.conditions))] for _ in range(count)]
-        yield Rule(tuple(dict.fromkeys(scope)), tuple(terms.values()))
 
 
-def _sought(grammar: Grammar) -> list[Term]:
-    """Co-occurrence is costly, and is no news unless it beats the ranker, which no blind rule does."""
-    return [term for term in grammar.terms if not reads_cooccurrence(term.code)] or list(grammar.terms)
 
 
 def _goal_first(rules: Iterable[Rule], grammar: Grammar) -> Iterator[str]:
@@ -76,8 +51,9 @@ def _goal_first(rules: Iterable[Rule], grammar: Grammar) -> Iterator[str]:
 def _plain_rules(grammar: Grammar) -> Iterator[Rule]:
     """One rule of each family, for everyone. Leads skip what the baseline knows, such as buying again."""
     first_of_family: dict[str, Term] = {}
-    for term in _sought(grammar):
-        if term.personal:
+    for term in grammar.terms:
+        # Co-occurrence is costly, and plain forms of it are never news.
+        if term.personal and not reads_cooccurrence(term.code):
             first_of_family.setdefault(term.family, term)
     return (Rule((), (term,)) for term in reversed(first_of_family.values()))
 

@@ -8,6 +8,9 @@ MAX_TOTAL_STEPS = 20_000
 MAX_MEMBERS = 8_000_000
 MAX_NEIGHBOURS = 1_000
 
+RANKED = "top "
+"""Before a column's name, it asks for each history's values of that column by frequency."""
+
 VALUE = "value"
 """The one column of a catalogue that holds an outcome's values."""
 

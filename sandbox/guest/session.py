@@ -95,7 +95,7 @@ def load(data: str) -> None:
     global code, choice, failure, members, total_steps
     # An instance may serve one stateless expression after another.
     choice, failure, members, total_steps, itemsets.ids_given = array("i"), None, 0, 0, False
-    for held in (numbered, shapes, units.arrays, units.columns, units.cells):
+    for held in (numbered, shapes, units.arrays, units.favourites, units.cells):
         held.clear()
     itemsets.known_condition.cache_clear()
     vars(hypothesis).pop("in_scope", None)

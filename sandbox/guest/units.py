@@ -3,14 +3,12 @@
 import json
 from array import array
 from binascii import a2b_base64
-from collections import _count_elements  # type: ignore[attr-defined]
 from collections.abc import Callable, Sequence
 from datetime import datetime
-from itertools import chain
 from operator import itemgetter
 from typing import Any
 
-from .rules import MISUSE, Stop
+from .rules import MISUSE, RANKED, Stop
 
 
 class Event(int):
@@ -41,7 +39,8 @@ events: tuple[Event, ...] = ()
 offsets: Sequence[int] = ()
 arrays: dict[str, Sequence[int]] = {}
 kinds: dict[str, str] = {}
-columns: dict[str, tuple[list[Any], Sequence[int]]] = {}
+favourites: dict[str, tuple[list[Any], Sequence[int], Sequence[int]]] = {}
+"""By column, as `sandbox.favourites` ranks them."""
 cells: list[tuple[list[Any], list[Any], Sequence[int]]] = []
 """For each event column that was sent: the current unit's values, the dictionary and all the codes."""
 whole_histories = is_table = False
@@ -73,6 +72,8 @@ def load(header: dict[str, Any], next_line: Callable[[], str]) -> None:
     offsets = unpack(next_line())
     arrays.update({name: unpack(next_line()) for name in header["arrays"]})
     kinds.update(header["event"])
+    for name in header["ranked"]:
+        favourites[name] = json.loads(next_line()), unpack(next_line()), unpack(next_line())
     for table, owner in (("event", Event), ("user", User)):
         for name, kind in header[table].items():
             if name not in header["sent"]:
@@ -85,7 +86,6 @@ def load(header: dict[str, Any], next_line: Callable[[], str]) -> None:
                 setattr(User, name, user_cell(values, codes))
             else:
                 current = [None]
-                columns[name] = values, codes
                 cells.append((current, values, codes))
                 setattr(Event, name, property(current.__getitem__))
     if header["task"] != "items":  # `x.plan` is short for `x.user.plan`.
@@ -163,22 +163,13 @@ class Unit:
     def top(self, column: str, k: int | None = None) -> Any:
         if column not in kinds:
             raise Stop("column to count", column)
-        if column not in columns or not whole_histories:
-            raise Stop("need", "history" if column in columns else column)
-        values, codes = columns[column]
-        # Counted latest first, so that `max` and the stable sort give a tie to the latest.
-        latest_first = codes[start:end][::-1]
-        counts: dict[Any, int] = {}
-        if kinds[column] == "tags":
-            _count_elements(counts, chain.from_iterable(map(values.__getitem__, filter(None, latest_first))))
-            decode: Callable[[Any], Any] = str
-        else:
-            _count_elements(counts, latest_first)
-            counts.pop(0, None)
-            decode = values.__getitem__
+        if column not in favourites:
+            raise Stop("need", RANKED + column)
+        values, codes, bounds = favourites[column]
+        first, stop = bounds[unit], bounds[unit + 1]
         if k is None:
-            return decode(max(counts, key=counts.__getitem__)) if counts else None
-        return list(map(decode, sorted(counts, key=counts.__getitem__, reverse=True)[: count(k)]))
+            return values[codes[first]] if first < stop else None
+        return [values[code] for code in codes[first : min(first + count(k), stop)]]
 
 
 UNIT_NAMES = frozenset(dir(Unit))

@@ -11,8 +11,8 @@ from agent.engine.vault import Vault
 from agent.hypotheses.grammar import code_of
 from agent.hypotheses.parts import plain_parts
 from agent.hypotheses.restrictions import Restrictions
-from agent.proposers.search import random_rules
 from sandbox import RAISED, Interpreter
+from tests.support.rules import random_rules
 from tests.support.shops import regional_taste, shop
 
 AWKWARD = [
@@ -25,12 +25,17 @@ AWKWARD = [
     code_of("True", "(items.where(size=[e.size for e in x.history]) - items.of(x.history)).top(7)"),
     code_of("True", "items.where(size=[e.size for e in x.history])"),
     code_of("True", "items.of('i3')"),
+    code_of("x.top('tags') == 'b'", "items.where(size=x.top('size', 2))"),
+    code_of("True", "items.where(tags=x.top('tags', 2)) - items.where(tags=x.top('tags'))"),
+    code_of("True", "items.where(tags=[e.tags for e in x.history])"),
+    code_of("True", "items.where(item=x.top('item', 2))"),
 ]
 
 
 def test_parts_give_the_sets_and_the_failures_of_the_whole_rule():
     events, items, users = shop(regional_taste, users=300)
     items["size"] = [None if n % 7 == 0 else n % 5 for n in range(len(items))]
+    items["tags"] = [None if n % 4 == 0 else "|".join("abcdefg"[n % 6 :][: 1 + n % 3]) for n in range(len(items))]
     options = RunOptions.of(events, items, users, proposer="search")
     dataset = options.load()
     vault = Vault(dataset, schedule_for(dataset.population, 1))
@@ -38,7 +43,7 @@ def test_parts_give_the_sets_and_the_failures_of_the_whole_rule():
     evaluator, units = task.evaluator, vault.histories(20, 280)
     everything = np.arange(len(units)), np.arange(evaluator.catalogue.size)
     failures = 0
-    for code in AWKWARD + [rule.code for rule in islice(random_rules(task.grammar, 0, 0), 60)]:
+    for code in AWKWARD + [rule.code for rule in islice(random_rules(task.grammar, 0), 60)]:
         output = evaluator.sandbox.run(code, units.histories)
         whole = Restrictions.from_output(evaluator.catalogue, output, units.folds)
         sets, raised = evaluator.from_parts(code, units)

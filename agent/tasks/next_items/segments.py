@@ -4,7 +4,7 @@ from functools import cache
 
 import numpy as np
 
-from agent.data.arrays import Column, Histories, owners, spans
+from agent.data.arrays import Histories
 from agent.hypotheses.catalogue import Catalogue
 from agent.hypotheses.grammar import Condition
 from certifier.pools import Ints, Mask
@@ -20,7 +20,8 @@ def segments(conditions: tuple[Condition, ...], histories: Histories, catalogue:
         """The distinct values of one input, and each user's."""
         if source == "top":
             assert name is not None
-            return _favourites(catalogue.columns[name], histories)
+            found = histories.favourites(catalogue.columns[name])
+            return list(found.values), found.first
         if name is None:
             values, codes = np.unique(_numbers(source, histories), return_inverse=True)
             return values.tolist(), codes
@@ -57,19 +58,3 @@ def _numbers(source: str, histories: Histories) -> Ints:
     return hours % 24 if source == "hour" else (hours // 24 + 3) % 7
 
 
-def _favourites(column: Column, histories: Histories) -> tuple[list[object], Ints]:
-    """As `x.top`: the commonest value of each history, and on a tie the latest event's first."""
-    parts = [
-        cell[::-1] if isinstance(cell, tuple) else () if cell is None else (cell,) for cell in column.values
-    ]
-    number = {value: n for n, value in enumerate(dict.fromkeys(v for cell in parts for v in cell), 1)}
-    flat = np.array([number[value] for cell in parts for value in cell], np.int64)
-    offsets, positions = spans(np.cumsum([0, *map(len, parts)]), column.codes[histories.item])
-    keys = owners(histories.offsets)[owners(offsets)] * (len(number) + 1) + flat[positions]
-    pairs, from_end, counts = np.unique(keys[::-1], return_index=True, return_counts=True)
-    user, value = np.divmod(pairs, len(number) + 1)
-    order = np.lexsort((from_end, -counts, user))
-    best = order[np.diff(user[order], prepend=-1) != 0]
-    favourite = np.zeros(len(histories), np.int64)
-    favourite[user[best]] = value[best]
-    return [None, *number], favourite
