@@ -2,7 +2,7 @@
 
 import json
 from binascii import a2b_base64
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -41,7 +41,9 @@ class Numbers:
 @dataclass
 class Reader:
     kinds: Mapping[str, str]
-    item_index: Mapping[str, int]
+    items: int
+    item_index: Callable[[], Mapping[str, int]]
+    """It is costly to make, and few hypotheses name an id."""
     integers: Numbers
     floats: Numbers
     members_left: int = rules.MAX_MEMBERS
@@ -74,7 +76,7 @@ class Reader:
         self.members_left -= int(sizes.sum(dtype=np.int64))
         require(sizes.min() >= (member_kind == "words") and self.members_left >= 0)
         members = self.integers.take(int(sizes.sum(dtype=np.int64)))
-        known = len(self.item_index if vocabulary is None else vocabulary)
+        known = self.items if vocabulary is None else len(vocabulary)
         require(not len(members) or (members.min() >= 0 and members.max() < known))
         if vocabulary is None:
             require(member_kind == "items")
@@ -88,10 +90,8 @@ class Reader:
         """Each entry's place in the catalogue or in a clean vocabulary: -1 if it can match nothing."""
         types = set(map(type, given))
         if kind == "items":
-            require(
-                types <= {str, int} and all(0 <= v < len(self.item_index) for v in given if type(v) is int)
-            )
-            return [self.item_index.get(v, -1) if type(v) is str else v for v in given], None
+            require(types <= {str, int} and all(0 <= v < self.items for v in given if type(v) is int))
+            return [self.item_index().get(v, -1) if type(v) is str else v for v in given], None
         require(types <= ({str} if kind == "words" else {str, int, float}))
         # NaN fails this comparison too.
         usable = given if types <= {str} else [v for v in given if type(v) is str or abs(v) < 1.7e308]
@@ -108,14 +108,19 @@ def distinct(sizes: NDArray[Any], members: NDArray[Any]) -> tuple[NDArray[np.int
 
 
 def read_output(
-    reply: str, code: str, units: int, kinds: Mapping[str, str], item_index: Mapping[str, int]
+    reply: str,
+    code: str,
+    units: int,
+    kinds: Mapping[str, str],
+    items: int,
+    item_index: Callable[[], Mapping[str, int]],
 ) -> Output:
     if len(reply) > MAX_REPLY or reply.find("\n") > MAX_HEADER:
         raise InvalidHypothesis(FIXED["members"])
     first, integers, floats = reply.split("\n", 2)
     header = json.loads(first)
     require(sum(len(steps) for _, steps in header["groups"]) <= rules.MAX_TOTAL_STEPS)
-    reader = Reader(kinds, item_index, Numbers(integers, "<i4"), Numbers(floats, "<f8"))
+    reader = Reader(kinds, items, item_index, Numbers(integers, "<i4"), Numbers(floats, "<f8"))
     choice = reader.integers.take(units).astype(np.int32)
     groups, order = [], [np.empty(0, np.int32)]
     for count, steps in header["groups"]:

@@ -120,7 +120,8 @@ class Sandbox:
                             raise Need(str(stop["name"]))
                         raise InvalidHypothesis(explain(stop, code, schema, started=action != "load"))
                 reply = instance.call("reply = guest.session.finish()", "", FUEL_TO_FINISH)
-                output = read_output(reply, code, len(offsets) - 1, schema.item, self._item_index)
+                units, items = len(offsets) - 1, len(self._item_ids) - 1
+                output = read_output(reply, code, units, schema.item, items, lambda: self._item_index)
                 return replace(output, fuel=instance.fuel_used - spent)
             except MALFORMED:
                 raise InvalidHypothesis(FIXED["malformed"]) from None

@@ -10,7 +10,7 @@ from agent.data.reading import Kind
 from certifier.pools import Ints, Mask
 from sandbox.favourites import Favourites, favourites
 
-LOOKUP_CELLS = 1 << 19
+LOOKUP_CELLS = 1 << 21
 
 
 def spans(offsets: Ints, rows: Ints) -> tuple[Ints, Ints]:
@@ -49,6 +49,11 @@ def look_up(keys: Ints, wanted: Ints) -> tuple[Ints, Mask]:
     return place, keys[place] == wanted
 
 
+def at(values: NDArray[Any], places: Ints) -> NDArray[np.float32]:
+    """In single precision, and 0 at the place -1."""
+    return np.concatenate([values, [0]], dtype=np.float32).take(places)
+
+
 def distinct(numbers: Ints) -> Ints:
     """As `np.unique`, whose hash table is many times slower than a sort on large arrays."""
     ordered = np.sort(numbers, axis=None)
@@ -69,7 +74,7 @@ def distinct_rows(*columns: NDArray[Any]) -> tuple[Ints, Ints]:
 
 def find_in_rows(offsets: Ints, members: Ints, wanted: Ints, size: int) -> Ints:
     """Where each of a row's `wanted` numbers stands among its `members`, or -1. All are under `size`."""
-    step = max(LOOKUP_CELLS // size, 1)
+    step = max(min(LOOKUP_CELLS // size, len(wanted), 128), 1)
     table, found = np.full(step * size, -1, np.int32), np.empty(wanted.shape, np.int32)
     cells, shifts = owners(offsets) % step * size + members, np.arange(step)[:, None] * size
     for first in range(0, len(wanted), step):

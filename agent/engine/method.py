@@ -19,7 +19,7 @@ from certifier.study import Study, part_of_step
 from certifier.verdict import Trial, Verdict
 from sandbox import InvalidHypothesis
 
-VERSION = 7
+VERSION = 8
 """Raise it with any change that moves a logged figure. A run is recomputed only under its own version."""
 SLICE = 4096
 MOSTLY_EMPTY = 0.5

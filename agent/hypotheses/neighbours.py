@@ -16,8 +16,8 @@ from agent.data.dataset import Population
 from certifier.pools import Ints
 
 FOLDS = 5
-RECENT_EVENTS = 64
-"""Co-occurrence is counted among each user's latest events."""
+RECENT_EVENTS, FOLLOWED_EVENTS = 64, 256
+"""What goes together, and what comes next, is counted among so many of each user's latest events."""
 MAX_PAIRS = 20_000_000
 """Past this many pairs, a random sample of the users is counted."""
 NEXT_WEIGHTS = (6, 3, 2)
@@ -39,20 +39,22 @@ class Neighbours:
         order = np.argsort(population.user_keys, kind="stable")
         lengths = np.minimum(np.diff(population.histories.offsets)[order], RECENT_EVENTS)
         counted = order[np.cumsum(lengths**2) <= MAX_PAIRS]
-        histories = population.histories
-        self._histories = Histories(histories.offsets, histories.item, histories.time, {}, {}).take(counted)
+        histories, ends = population.histories, population.histories.offsets[counted + 1]
+        offsets, events = ranges(np.maximum(ends - FOLLOWED_EVENTS, histories.offsets[counted]), ends)
+        self._histories = Histories(offsets, histories.item[events], histories.time[events], {}, {})
         self._folds = folds_of(population)[counted]
         self._items = len(population.item_ids)
         self._tables: dict[tuple[str, int, bool], list[sparse.csr_array]] = {}
 
     def nearest(
-        self, kind: str, seeds: sparse.csr_array, folds: Ints | None, k: Ints
+        self, kind: str, seeds: sparse.csr_array, folds: Ints | None, k: Ints, depth: int = 0
     ) -> tuple[Ints, Ints, Any]:
         """The row of `seeds`, item and score of each row's `k` nearest other items, nearest first.
 
         With no `folds`, all users are counted: that suits a ranker, which weighs own items apart.
+        Each seed votes for `depth` items, or by default for as many as suit `k`.
         """
-        key = kind, TABLE_DEPTHS[int(k.max(initial=0) > 2 * TABLE_DEPTHS[0])], folds is not None
+        key = kind, depth or TABLE_DEPTHS[int(k.max(initial=0) > 2 * TABLE_DEPTHS[0])], folds is not None
         with _building[id(self) % len(_building)]:
             if key not in self._tables:
                 self._tables[key] = self._build(*key)

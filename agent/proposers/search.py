@@ -12,7 +12,6 @@ from agent.proposers.briefing import Briefing
 from agent.proposers.listed import ListingProposer
 
 
-
 class SearchProposer(ListingProposer):
     def hypotheses(self, briefing: Briefing) -> list[dict[str, str]]:
         return [{"code": code} for code in searched(briefing)]
@@ -37,10 +36,6 @@ def untried(codes: Iterator[str], briefing: Briefing) -> Iterator[str]:
         if (syntax := syntax_of(code)) not in tried:
             tried.add(syntax)
             yield code
-
-
-
-
 
 
 def _goal_first(rules: Iterable[Rule], grammar: Grammar) -> Iterator[str]:

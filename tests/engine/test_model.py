@@ -173,5 +173,6 @@ def test_a_simplified_rule_says_what_it_lacks_of_the_models_words(discover):
     idle = FRUIT_AFTER_A_PAUSE.replace("> 5", "> 5 and x.user.region != 'east'")
     run, _ = discover([answer(("fruit", idle, "Fruit follows a pause, except in the east."))])
     [finding] = [finding for finding in run.findings if finding.derived_from == ("fruit",)]
-    assert finding.claim.startswith("As follows, but without `x.user.region != 'east'`: Fruit follows")
+    assert finding.claim.startswith("Fruit follows")
+    assert finding.claim.endswith("the code no longer has `x.user.region != 'east'`.)")
     assert (finding.claim_by, finding.proposed_by) == ("model", "model") and finding.examples

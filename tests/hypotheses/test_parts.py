@@ -35,7 +35,9 @@ AWKWARD = [
 def test_parts_give_the_sets_and_the_failures_of_the_whole_rule():
     events, items, users = shop(regional_taste, users=300)
     items["size"] = [None if n % 7 == 0 else n % 5 for n in range(len(items))]
-    items["tags"] = [None if n % 4 == 0 else "|".join("abcdefg"[n % 6 :][: 1 + n % 3]) for n in range(len(items))]
+    items["tags"] = [
+        None if n % 4 == 0 else "|".join("abcdefg"[n % 6 :][: 1 + n % 3]) for n in range(len(items))
+    ]
     options = RunOptions.of(events, items, users, proposer="search")
     dataset = options.load()
     vault = Vault(dataset, schedule_for(dataset.population, 1))

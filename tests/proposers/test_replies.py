@@ -82,5 +82,5 @@ def test_a_claim_is_worded_from_the_code_wherever_all_of_it_can_be():
         REQUEST, answer(("a", steps, "They love tea."), ("b", opaque, "They love tea."))
     )[0]
     assert (worded.claim_by, worded.model_claim) == ("code", "They love tea.")
-    assert worded.claim == "Users next choose items with their most frequent brand."
+    assert worded.claim == "Users next choose items with the brand that they choose most often."
     assert (unworded.claim_by, unworded.claim, unworded.model_claim) == ("model", "They love tea.", None)

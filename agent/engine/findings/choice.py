@@ -137,8 +137,7 @@ class ChoiceModel:
         return mass, within * np.maximum(total - mass, 0), np.maximum(every - within, 0) * mass
 
     def _mass(self, held: Held) -> Floats:
-        mass, (starts, places) = np.zeros(len(held.rows)), held.runs
-        mass[places] = np.add.reduceat(self._drawn.take(held.draws), starts)
+        mass: Floats = held.by_user @ self._drawn.ravel()
         return mass
 
     def _shift(self, name: str, change: float, mass: Floats | None = None) -> None:

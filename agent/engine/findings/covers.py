@@ -1,11 +1,12 @@
 """A set's cells on a panel, as lists. Most sets hold few cells, so a fit need touch no others."""
 
 import weakref
-from functools import cached_property
+from functools import cache, cached_property
 
 import numpy as np
+from scipy import sparse
 
-from certifier.pools import Ints, Mask
+from certifier.pools import Floats, Ints, Mask
 
 _known: dict[int, "Held"] = {}
 
@@ -30,11 +31,12 @@ class Held:
         return np.flatnonzero(touched)
 
     @cached_property
-    def runs(self) -> tuple[Ints, Ints]:
-        """Where each user's draws begin among `draws`, and those users' places among `rows`."""
-        user = self.draws // max(self._width, 1)
-        starts = np.flatnonzero(np.diff(user, prepend=-1))
-        return starts, np.searchsorted(self.rows, user[starts])
+    def by_user(self) -> sparse.csr_array:
+        """Times the flat matrix of the draws, it sums each user's."""
+        starts = np.searchsorted(self.draws, np.append(self.rows, len(self._inside)) * self._width)
+        ones = _ones(len(self.draws).bit_length())[: len(self.draws)]
+        shape = len(self.rows), len(self._inside) * self._width
+        return sparse.csr_array((ones, self.draws, starts), shape)
 
     @cached_property
     def inside(self) -> Mask:
@@ -45,6 +47,11 @@ class Held:
     def bits(self) -> Ints:
         """Of all users' chosen items, packed."""
         return np.packbits(self._inside)
+
+
+@cache
+def _ones(bits: int) -> Floats:
+    return np.ones(1 << bits)
 
 
 def held_by(cover: Mask, chosen: int) -> Held:

@@ -208,7 +208,7 @@ def _derived(code: str, sources: list[Pattern]) -> Proposal:
     words = {"claim": f"A simpler form of {source.name}: see the code."}
     if source.claim_by == "model" and (parts := parts_left_out(source.code, code)):
         words = {
-            "claim": f"As follows, but without {' and '.join(parts)}: {source.claim}",
+            "claim": f"{source.claim} (Simplified since: the code no longer has {' or '.join(parts)}.)",
             "claim_by": "model",
         }
     return proposal.model_copy(update=words | {"name": f"{source.name}_simplified"})

@@ -23,12 +23,18 @@ class Terms:
         personal = [term for term in terms if term.personal]
         self.all = constant + personal
         self._chosen, self._constants = panel.chosen, len(constant)
-        items, numbered = np.unique(panel.items, return_inverse=True)
-        self._items = numbered.reshape(panel.items.shape).astype(np.int32)
-        self._holds = np.zeros((len(constant), len(items)), bool)
-        for row, term in zip(self._holds, constant, strict=True):
-            row[:] = np.isin(items, catalogue.select(term.family, *term.constant or ()), kind="table")
+        sets = [catalogue.select(term.family, *term.constant or ()) for term in constant]
+        # Items that no term tells apart count as one. Sums of random numbers say which those are.
+        marks = np.zeros(catalogue.size, np.uint64)
+        for items, mark in zip(sets, np.random.PCG64(0).random_raw(len(sets)), strict=True):
+            marks[items] += mark
+        kinds, kind = np.unique(marks, return_inverse=True)
+        self._items = kind.astype(np.int32)[panel.items]
+        self._holds = np.zeros((len(constant), len(kinds)), bool)
+        for row, items in zip(self._holds, sets, strict=True):
+            row[kind[items]] = True
         self._of_item = self._holds.T.astype(np.float32, order="C")
+        self._of_term = sparse.csr_array(self._holds, dtype=np.float64)
         self._covers = panel.covers([Rule((), (term,)).code for term in personal])
         self._of_cell = np.stack(self._covers).reshape(len(personal), -1).T.copy()
 
@@ -66,5 +72,5 @@ class Terms:
             for start in range(0, len(at), CELLS_AT_ONCE):
                 some = slice(start, start + CELLS_AT_ONCE)
                 personal += mass[some] @ self._of_cell.take(at[some], axis=0).astype(np.float32)
-            sums.append(np.append(on_items.astype(np.float32) @ self._of_item, personal))
+            sums.append(np.append(self._of_term @ on_items, personal))
         return np.stack(sums)

@@ -35,12 +35,12 @@ def set_words(node: ast.expr) -> Words:
     parts = _factors(node)
     # A part that runs on ("the 5 most popular of those with ...") would swallow the parts after it.
     texts = [f"({p.text})" if " of those " in p.text and len(parts) > 1 else p.text for p in parts]
-    if texts[1:] == [UNSEEN.text] and not texts[0].endswith("chosen before"):
+    if texts[1:] == [UNSEEN.text]:
         return Words(f"that are new to them, {texts[0]}", joined(parts, "").tag)
     text = texts[0]
     for before, part in pairwise(texts):
         if part == UNSEEN.text:
-            text += ", but not the very items" if before.endswith("chosen before") else f", and {part}"
+            text += ", and that are new to them"
         else:
             shared = before.startswith("with ") and part.startswith("with ")
             text += f" and {part.removeprefix('with ') if shared else part}"
@@ -108,7 +108,7 @@ def _where(column: str, value: ast.expr) -> Words | None:
     if source == f"x.last.{column}":
         return Words(f"with the same {label} as their last item", f"same {column}")
     if source == f"x.top({column!r})":
-        return Words(f"with their most frequent {label}", f"favourite {column}")
+        return Words(f"with the {label} that they choose most often", f"favourite {column}")
     match value:
         case ast.ListComp(cell, [each]) | ast.SetComp(cell, [each]) if not each.ifs:
             if ast.unparse(cell) == f"{ast.unparse(each.target)}.{column}" and (seeds := _events(each.iter)):
@@ -116,7 +116,7 @@ def _where(column: str, value: ast.expr) -> Words | None:
                     return Words(f"with any {label} that they have chosen before", f"familiar {column}")
                 return Words(f"with the {label} of any of {seeds.text}", f"{seeds.tag} {column}")
     if top := re.fullmatch(rf"x\.top\('{column}', (\d+)\)", source):
-        return Words(f"with one of their {top[1]} most frequent {label} values", f"top {top[1]} {column}")
+        return Words(f"with {label} among the {top[1]} that they choose most often", f"top {top[1]} {column}")
     own = cell_words(value)
     return own and Words(f"whose {label} matches the user's {own.text}", f"own {own.tag}")
 

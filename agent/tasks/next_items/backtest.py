@@ -86,8 +86,7 @@ class Backtest:
         ranker = Ranker(items, units, sets, self.few_repeats, self.target)
         candidates = ranker.candidates()
         absent = {p.name: np.zeros(candidates.items.shape, bool) for p in self.findings}
-        signals = {name: values.astype(np.float32) for name, values in candidates.signals.items()}
-        candidates = replace(candidates, signals=signals, findings=absent | candidates.findings)
+        candidates = replace(candidates, findings=absent | candidates.findings)
         lists = self._plain_lists(ranker, items, len(users))
         wall = int(log.events.clock.wall(np.array([date]))[0])
         return Snapshot(

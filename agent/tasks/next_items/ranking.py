@@ -28,12 +28,12 @@ class Candidates:
     items: Ints
     offered: Mask
     """False for padding, and for an item that the user is not to be offered."""
-    signals: Mapping[str, NDArray[np.floating]]
+    signals: Mapping[str, NDArray[np.float32]]
     findings: dict[str, Mask]
     """Whether each finding holds the item."""
 
     def log_weights(self, weights: Weights) -> Floats:
-        total = np.where(self.offered, 0.0, -np.inf)
+        total = np.where(self.offered, 0, np.float32(-np.inf))
         for name, weight in weights.signals.items():
             total += weight * self.signals.get(name, 0)  # Own items have none if they are not on offer.
         return total + self.log_weights_of_findings(weights)

@@ -56,5 +56,3 @@ def _numbers(source: str, histories: Histories) -> Ints:
         return histories.now.astype("M8[us]").astype("M8[M]").astype(np.int64) % 12 + 1
     hours = histories.now // HOUR
     return hours % 24 if source == "hour" else (hours // 24 + 3) % 7
-
-

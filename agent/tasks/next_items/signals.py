@@ -1,11 +1,12 @@
 """What the ranker knows of a user and an item on a given date, from the events before it."""
 
 import numpy as np
+from numpy.typing import NDArray
 
-from agent.data.arrays import Histories, padded
+from agent.data.arrays import Histories, at, padded
 from agent.hypotheses.catalogue import Catalogue
 from agent.hypotheses.evaluator import Units
-from agent.tasks.next_items.cooccurrence import Cooccurrence
+from agent.tasks.next_items.cooccurrence import SHALLOW, Cooccurrence
 from agent.tasks.next_items.own_items import OwnItems
 from certifier.pools import Floats, Ints, Mask
 
@@ -62,7 +63,7 @@ class UserSignals:
     def __init__(self, items: ItemSignals, units: Units) -> None:
         self._items, self._histories, self._users = items, units.histories, np.arange(len(units))
         self._own = own = OwnItems(units.histories, items.catalogue.size)
-        self._cooccurrence = Cooccurrence(items.catalogue, units)
+        self._cooccurrence = Cooccurrence(items.catalogue, units, SHALLOW)
         self._ages = items.ages(units.histories.time)
         self._counts = {
             name: own.sums(np.exp2(-self._ages / HALF_LIVES[name])).round(9) for name in OWN_HALF_LIVES
@@ -86,22 +87,22 @@ class UserSignals:
     def seen(self, items: Ints) -> Mask:
         return self._own.find_all(items)[1]
 
-    def of(self, items: Ints, with_own: bool) -> dict[str, Floats]:
+    def of(self, items: Ints, with_own: bool) -> dict[str, NDArray[np.float32]]:
         """By name, for a row of items for each user."""
         histories = self._histories
-        signals = {name: values[items] for name, values in self._items.signals.items()}
+        signals = {name: at(values, items) for name, values in self._items.signals.items()}
         signals |= self._cooccurrence.signals(items)
         # Heavy users choose rarer items, and an old history says less.
-        length = np.log(np.diff(histories.offsets) / 10)[:, None]
-        absence = np.log(self._ages[histories.last] + 0.5)[:, None]
+        length = np.log(np.diff(histories.offsets) / 10).astype(np.float32)[:, None]
+        absence = np.log(self._ages[histories.last] + 0.5).astype(np.float32)[:, None]
         signals["sales by history length"] = signals["sales, fortnight"] * length
         signals["co-occurrence by history length"] = signals["with history, rank"] * length
         signals["co-occurrence by absence"] = signals["with history, rank"] * absence
         if with_own:
             pair, seen = self._own.find_all(items)
-            of_pair = {name: values[pair] for name, values in self._own_signals().items()}
-            of_pair |= {"": np.ones(1), " by sales": signals["sales, fortnight"], " by absence": absence}
-            signals |= {f"own{name}": values * seen for name, values in of_pair.items()}
+            signals |= {f"own{name}": at(values, pair) for name, values in self._own_signals().items()}
+            signals["own"] = own = seen.astype(np.float32)
+            signals |= {"own by sales": own * signals["sales, fortnight"], "own by absence": own * absence}
         return signals
 
     def _own_signals(self) -> dict[str, Floats]:
