@@ -26,7 +26,7 @@ def test_a_rule_reads_as_plain_english():
         (
             "True",
             "items.where(a=1) & items.where(b=2) - items.of(x.history)",
-            "a 1 and b 2, and that they have not",
+            "new to them, with a 1 and b 2.",
         ),
         (
             "True",

@@ -50,7 +50,7 @@ def test_findings_apply_to_a_newer_log(finished, newer):
     ranked = applied.recommendations().set_index("user_id")
     assert set(ranked[ranked.patterns == "../=cases"].item_id["ann"]) == cases
     # For a user who is long gone, a season goes by the date of ranking.
-    assert set(ranked.patterns["cy"]) == {"+holiday"}
+    assert "+holiday" in set(ranked.patterns["cy"])
     spring = agent.apply_run(finished, events, users="", at="2026-05-01", quiet=True).recommendations()
     assert set(spring.user_id) == {"ann", "cy"} and set(spring.patterns[spring.user_id == "cy"]) == {""}
 

@@ -35,15 +35,11 @@ def set_words(node: ast.expr) -> Words:
     parts = _factors(node)
     # A part that runs on ("the 5 most popular of those with ...") would swallow the parts after it.
     texts = [f"({p.text})" if " of those " in p.text and len(parts) > 1 else p.text for p in parts]
-    if texts[1:] == [UNSEEN.text]:
-        return Words(f"that are new to them, {texts[0]}", joined(parts, "").tag)
-    text = texts[0]
-    for before, part in pairwise(texts):
-        if part == UNSEEN.text:
-            text += ", and that are new to them"
-        else:
-            shared = before.startswith("with ") and part.startswith("with ")
-            text += f" and {part.removeprefix('with ') if shared else part}"
+    is_new = len(texts) > 1 and texts[-1] == UNSEEN.text
+    text = "that are new to them, " * is_new + texts[0]
+    for before, part in pairwise(texts[:-1] if is_new else texts):
+        shared = before.startswith("with ") and part.startswith("with ")
+        text += f" and {part.removeprefix('with ') if shared else part}"
     return Words(text, joined(parts, "").tag)
 
 
