@@ -13,6 +13,7 @@ from typing import Any, Unpack
 from agent.cli.keywords import DataKeywords, RunKeywords, spelt_out
 from agent.cli.progress import Progress
 from agent.data.options import DataOptions, Sources
+from agent.data.partitions import Reader
 from agent.engine import method, runner
 from agent.engine.carry import next_step
 from agent.engine.conversation import turns_of
@@ -186,8 +187,8 @@ def continue_run(
     data = newer_options(started, reading, events is not None)
     rest = {name: value for name, value in options.items() if name not in reading and value is not None}
     asked = RunOptions.continued(started, data, hypotheses, rest)
-    named = Sources(events, items, users, table)
-    newer = read_newer(run, extent_of(run), started.provenance.sources, named, data)
+    named, reader = Sources(events, items, users, table), Reader(notify=asked.resources.notify)
+    newer = read_newer(run, extent_of(run), started.provenance.sources, named, data, reader)
     asked = replace(asked, sources=newer.sources, step=next_step(run, newer))
     if asked.settings.proposer == "endpoint" and started.settings.proposer == "endpoint":
         url = asked.resources.base_url or _logged_url(started)
@@ -234,7 +235,7 @@ def watch_run(
         run.watched = read_watched(run.path)
         try:
             if run.findings_in_use:
-                run.watched = look(run, Sources(events, items, users, table), data, resources.workers)
+                run.watched = look(run, Sources(events, items, users, table), data, resources)
                 write_watched(run.path, run.watched)
                 _reported(run, resources.model_copy(update={"report": report}))
         except NothingNew as nothing:

@@ -2,7 +2,9 @@
 
 import io
 import os
+import signal
 import sys
+import threading
 from argparse import ArgumentParser
 from importlib import import_module
 from pathlib import Path
@@ -17,6 +19,8 @@ COMMANDS += ["recommend", "score", "predict", "export"]
 
 
 def main(command: str | None = None) -> int:
+    if threading.current_thread() is threading.main_thread():  # So that temporary files are removed.
+        signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         return _dispatch(([command] if command else []) + sys.argv[1:])
     except KeyboardInterrupt as interrupt:

@@ -1,7 +1,8 @@
 """Sorts a file's rows into buckets by user, on disk. Any worker may do it, and only a summary comes back."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 from typing import Any
 from uuid import uuid4
@@ -13,6 +14,7 @@ import pyarrow.compute as pc
 from agent.data.columns import SPACES, blank_ids, has_plain_values
 from agent.data.database import connect, select
 from agent.data.hashing import Hashes, hash_values, mix
+from agent.data.header import Expected
 from agent.data.joins import usual_key
 from agent.data.limits import MAX_EVENTS_PER_USER
 from agent.data.options import DataOptions
@@ -24,7 +26,7 @@ from certifier.pools import Ints
 
 BUCKET_BITS = 12
 BUCKETS = 1 << BUCKET_BITS
-PIECE_ROWS = 1_000_000
+PIECE_ROWS, SIZED_ROWS = 1_000_000, 10_000
 
 
 @dataclass(frozen=True)
@@ -47,12 +49,13 @@ class Piece:
 
 
 def write_pieces(
-    job: tuple[list[tuple[Any, Folders]], dict[str, str] | None, DataOptions, Path],
+    job: tuple[list[tuple[Any, Folders]], dict[str, str] | None, DataOptions, Path, Callable[[int], None]],
 ) -> list[Piece]:
-    """The job is some files of events, or with the events' keys of users; the options; and a folder."""
-    parts, event_keys, options, folder = job
+    """The job is files of events, or with the events' keys of users; options; a folder; and who to tell."""
+    parts, event_keys, options, folder, count_rows = job
     pieces = []
     for raw in _in_pieces(parts, event_keys, options):
+        count_rows(len(raw))
         reading = Reading()
         if event_keys:
             keys = {"user": usual_key(event_keys["user"], list(raw.columns), "user")}
@@ -72,11 +75,24 @@ def write_pieces(
     return pieces
 
 
+def bytes_per_row(
+    parts: list[tuple[Any, Folders]], keys: dict[str, str] | None, options: DataOptions
+) -> float:
+    """In a piece, going by the first rows."""
+    pieces = (read_pieces(*part, _expected(keys, options), options, SIZED_ROWS) for part in parts)
+    raw = next(chain.from_iterable(pieces), None)
+    return sum(column.nbytes for column in raw.columns.values()) / len(raw) if raw else 0
+
+
+def _expected(keys: dict[str, str] | None, options: DataOptions) -> Expected:
+    return expected_beside("user", keys, options) if keys else expected_events(options)
+
+
 def _in_pieces(
     parts: list[tuple[Any, Folders]], keys: dict[str, str] | None, options: DataOptions
 ) -> Iterator[RawTable]:
     """Small files are read together, and a large one bit by bit."""
-    expected = expected_beside("user", keys, options) if keys else expected_events(options)
+    expected = _expected(keys, options)
     waiting: list[tuple[Any, RawTable]] = []
     for part, folders in parts:
         for raw in read_pieces(part, folders, expected, options, PIECE_ROWS):
@@ -95,7 +111,7 @@ def _buckets(ids: pa.ChunkedArray, rows: Hashes) -> Ints:
     else:
         text = "nfc_normalize(trim(id::VARCHAR, spaces))"
         with connect(threads=1) as db:
-            whole = f"(try_cast({text} AS HUGEINT) & 18446744073709551615)::UBIGINT"
+            whole = f"(try_cast(replace({text}, ',', '.') AS HUGEINT) & 18446744073709551615)::UBIGINT"
             spaces = pa.repeat(SPACES.replace("\0", ""), len(ids))
             found = select(db, f"coalesce({whole}, md5_number_lower({text}), 0)", id=ids, spaces=spaces)
         numbers = np.array(found.to_numpy(), np.uint64)

@@ -104,10 +104,12 @@ def read_delimited(path: Path, encoding: str, expected: Expected, copy: Path) ->
     return _parse(copy, len(header.names), delimiter).rename_columns(header.names), header, delimiter
 
 
-def split_lines(
-    path: Path, encoding: str, expected: Expected | None, copy: Path, size: int
-) -> Iterator[None]:
-    """Write the file to `copy`, about `size` characters at a time, and with `expected` under its header."""
+def split_lines(path: Path, encoding: str, expected: Expected | None, copy: Path, size: int) -> Iterator[int]:
+    """Write the file to `copy`, about `size` characters at a time, and with `expected` under its header.
+
+    Each time, it gives the number of lines that earlier pieces took.
+    """
+    before = 0
     with open_text(path, encoding) as source:
         head = "".join(islice(source, _layout(path, encoding, expected)[2] if expected else 0))
         while text := source.read(size):
@@ -117,7 +119,8 @@ def split_lines(
                 lines.append(source.readline(MAX_LINE_BYTES))
                 quotes += lines[-1].count('"')
             copy.write_text("".join([head, *lines]), encoding="utf-8", newline="")
-            yield
+            yield before
+            before += sum(line.count("\n") for line in lines)
 
 
 def _layout(path: Path, encoding: str, expected: Expected) -> tuple[Header, str, int]:

@@ -7,7 +7,8 @@ from hashlib import sha256
 import numpy as np
 
 from agent.data.arrays import Column, distinct_rows, ranges
-from agent.data.columns import compact, id_column
+from agent.data.columns import blank_ids, compact, id_column
+from agent.data.dates import DATES
 from agent.data.extent import Extent, event_hashes, log_extent
 from agent.data.hashing import Hashes, digest_rows, hash_rows, hash_values, mix
 from agent.data.limits import MAX_EVENTS_PER_USER
@@ -81,6 +82,7 @@ class Rest:
 
     partitions: Partitions
     items: Attributes
+    """As in their file: `--derive` is applied with each partition."""
     item_ids: list[str]
     options: DataOptions
 
@@ -94,9 +96,12 @@ class Rest:
         if first_place:
             ids = id_column(keys["user"], raw.columns[keys["user"]])
             keep_rows(raw, {}, (keys_of(ids.values) >= key_at(first_place))[ids.codes])
+        if blank_ids(raw.columns[keys["user"]]).all():
+            return None
+        items = replace(self.items, columns=dict(self.items.columns))
         try:
-            events, tables = typed_tables(raw, keys, beside, self.options, reading)
-            log = _ordered(events, tables | {"item": self.items}, self.options, reading)
+            events, tables = typed_tables(raw, keys, beside, self.options, reading, must_match=False)
+            log = _ordered(events, tables | {"item": items}, self.options, reading)
         except NoEvents:
             return None
         rows = Attributes(self.item_ids).rows_of(log.item_ids)
@@ -134,15 +139,19 @@ def load(
     joined = keys["user"], reading.formats.get("id column of the users")
     if joined != (partitions.keys["user"], partitions.users[0].keys["user"] if partitions.users else None):
         raise UserError("In a log this large, the users' id column must have the name that the events' has.")
+    items = replace(tables["item"], columns=dict(tables["item"].columns))
     log = _ordered(events, tables, options, reading, split, after, other_item=True)
     kinds = {
         k: [name for t in (events.columns, tables["user"].columns) for name, c in t.items() if c.kind == k]
         for k in ("number", "text")
     }
-    alike = {"numbers": kinds["number"], "categories": kinds["text"], "as_is": (*options.as_is, "joins")}
+    alike: dict[str, object] = {"numbers": kinds["number"], "categories": kinds["text"]}
+    alike["as_is"] = *options.as_is, "joins"
+    if events.clock.reading in DATES:  # A small partition may not show whether days come first.
+        alike["time_format"] = events.clock.reading
     rest = Rest(
         replace(partitions, events=[replace(p, keys=keys) for p in partitions.events]),
-        tables["item"],
+        items,
         log.item_ids,
         options.model_copy(update=alike),
     )

@@ -3,20 +3,22 @@
 import os
 import shutil
 from collections.abc import Callable, Iterable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import CancelledError, ThreadPoolExecutor
+from contextlib import closing
 from dataclasses import dataclass, field
+from functools import partial
 from hashlib import sha256
-from itertools import pairwise
+from itertools import accumulate, pairwise
 from pathlib import Path
 from typing import Any, Protocol
 
 import numpy as np
 
 from agent.data import limits
-from agent.data.buckets import BUCKETS, Piece, write_pieces
+from agent.data.buckets import BUCKETS, Piece, bytes_per_row, write_pieces
 from agent.data.names import plain
 from agent.data.options import DataOptions, Sources
-from agent.data.read import Folders, RawTable, estimated_size, parts_of, stacked
+from agent.data.read import Folders, RawTable, estimated_rows, parts_of, stacked
 from agent.data.reading import Reading
 from agent.data.scratch import Scratch, remove_stale
 from agent.data.tables import expected_beside, expected_events
@@ -28,6 +30,7 @@ PREFIX = "partitions-"
 JOB_ROWS = 4_000_000
 LATER_SHARE = 0.4
 """The size of each later partition, beside the one that is held."""
+ROOM_TO_SPARE = 1.25
 MAX_THREADS = 4
 """Each holds a piece."""
 
@@ -49,8 +52,11 @@ class Local:
         self._scratch: Scratch | None = None
 
     def map(self, work: Callable[..., Any], calls: Iterable[tuple[Any, ...]]) -> list[Any]:
-        with ThreadPoolExecutor(self.workers) as pool:
+        pool = ThreadPoolExecutor(self.workers)
+        try:
             return list(pool.map(lambda arguments: work(*arguments), calls))
+        finally:
+            pool.shutdown(wait=False, cancel_futures=True)  # One job may be the whole log.
 
     def scratch(self) -> Path:
         """In the cache, since the system's temporary folder may be kept in memory."""
@@ -118,18 +124,10 @@ def partitioned(sources: Sources, options: DataOptions, reader: Reader) -> Parti
     if "sampling" in options.as_is:
         return None
     files = parts_of(sources.events, expected_events(options))[0]
-    sizes = [estimated_size(part) for part, _ in files]
     # An estimate may be low, and what is held must not depend on it.
-    if sum(rows for rows, _ in sizes) <= limits.MAX_HELD_EVENTS * 0.8:
+    if sum(estimated_rows(part) for part, _ in files) <= limits.MAX_HELD_EVENTS * 0.8:
         return None
-    folder, needed = reader.workplace.scratch(), sum(size for _, size in sizes)
-    if (free := shutil.disk_usage(folder).free) < needed:
-        raise UserError(
-            f"This log is too large to hold, and partitioning it needs about {needed / 1e9:.1f} GB in "
-            f"{folder.parent}, which has {free / 1e9:.1f} GB free. "
-            "Make room, or set NXN_CACHE_DIR to a larger disk."
-        )
-    events = _written(files, [rows for rows, _ in sizes], None, options, reader)
+    events = _written(files, None, options, reader)
     if not events:
         return None
     if other := next(
@@ -142,7 +140,7 @@ def partitioned(sources: Sources, options: DataOptions, reader: Reader) -> Parti
     users, keys = [], events[0].keys
     if sources.users is not None:
         files = parts_of(sources.users, expected_beside("user", keys, options))[0]
-        users = _written(files, [estimated_size(part)[0] for part, _ in files], keys, options, reader)
+        users = _written(files, keys, options, reader)
     ends = sum(piece.offsets.astype(np.int64) for piece in events) + np.zeros(BUCKETS + 1, np.int64)
     edges, most = [0], float(limits.MAX_HELD_EVENTS)
     while edges[-1] < BUCKETS:
@@ -155,22 +153,51 @@ def partitioned(sources: Sources, options: DataOptions, reader: Reader) -> Parti
 
 
 def _written(
-    files: list[tuple[Any, Folders]],
-    rows: list[int],
-    keys: dict[str, str] | None,
-    options: DataOptions,
-    reader: Reader,
+    files: list[tuple[Any, Folders]], keys: dict[str, str] | None, options: DataOptions, reader: Reader
 ) -> list[Piece]:
+    workplace, starts = reader.workplace, [0, *accumulate(estimated_rows(part) for part, _ in files)]
+    folder, needed = workplace.scratch(), ROOM_TO_SPARE * starts[-1] * bytes_per_row(files, keys, options)
+    if (free := shutil.disk_usage(folder).free) < needed:
+        raise UserError(
+            f"This log is too large to hold, and partitioning it needs about {needed / 1e9:.1f} GB in "
+            f"{folder.parent}, which has {free / 1e9:.1f} GB free. "
+            "Make room, or set NXN_CACHE_DIR to a larger disk."
+        )
     jobs: dict[int, list[tuple[Any, Folders]]] = {}
-    for file, before in zip(files, np.cumsum([0, *rows]).tolist(), strict=False):
+    for file, before in zip(files, starts, strict=False):
         jobs.setdefault(before // JOB_ROWS, []).append(file)
-    workplace, pieces, waiting = reader.workplace, list[Piece](), list(jobs.values())
-    for first in range(0, len(waiting), step := 2 * workplace.workers):
-        what = "users" if keys else "events"
-        reader.notify(f"Partitioning about {sum(rows):,} {what} by user: {first / len(waiting):.0%}")
-        calls = [((job, keys, options, workplace.scratch()),) for job in waiting[first : first + step]]
-        pieces += [piece for written in workplace.map(write_pieces, calls) for piece in written]
+    pieces, waiting = list[Piece](), list(jobs.values())
+    with closing(_Progress(reader, "users" if keys else "events", starts[-1])) as progress:
+        for first in range(0, len(waiting), step := 2 * workplace.workers):
+            progress.reach(sum(int(piece.offsets[-1]) for piece in pieces))
+            calls = [((job, keys, options, folder, progress),) for job in waiting[first : first + step]]
+            pieces += [piece for written in workplace.map(write_pieces, calls) for piece in written]
     return pieces
+
+
+class _Progress:
+    """Jobs call it with each piece's rows, and it ends those that outlive it. Elsewhere it does nothing."""
+
+    def __init__(self, reader: Reader, what: str, total: int) -> None:
+        self._reader, self._what, self._total = reader, what, total
+        self._rows, self._told, self._closed = 0, -1, False
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return partial, (int,)
+
+    def __call__(self, rows: int) -> None:
+        if self._closed:
+            raise CancelledError
+        self.reach(self._rows + rows)
+
+    def reach(self, rows: int) -> None:
+        self._rows = rows
+        if self._told < (tenths := 10 * rows // max(self._total, 1)) < 10:
+            self._told = tenths
+            self._reader.notify(f"Partitioning about {self._total:,} {self._what} by user: {tenths / 10:.0%}")
+
+    def close(self) -> None:
+        self._closed = True
 
 
 def _folded(keys: dict[str, str]) -> list[str]:

@@ -7,7 +7,7 @@ import shutil
 import tempfile
 import zlib
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
+from contextlib import closing, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -26,6 +26,7 @@ from agent.data.header import EmptyFile, Expected, check_width
 from agent.data.json_records import read_json
 from agent.data.names import RECBOLE_TYPE, listed, named, plain, unused
 from agent.data.options import DataOptions, source_parts
+from agent.data.scratch import Scratch
 from agent.errors import UserError
 
 WORKBOOKS = {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}
@@ -92,23 +93,17 @@ def read_pieces(
         yield table
 
 
-def estimated_size(part: Any) -> tuple[int, int]:
-    """A file's rows, and its bytes once read. Both are 0 for a frame, or a file that cannot be read."""
+def estimated_rows(part: Any) -> int:
+    """0 for a frame, or a file that cannot be read."""
     with suppress(*UNREADABLE):
         if isinstance(part, Path) and _magic(part) == b"PAR1":
-            about = pq.read_metadata(part)
-            packed = sum(about.row_group(n).total_byte_size for n in range(about.num_row_groups))
-            return about.num_rows, packed + 8 * about.num_rows * about.num_columns
+            return int(pq.read_metadata(part).num_rows)
         if isinstance(part, Path) and _suffix(part) not in WORKBOOKS:
             with part.open("rb") as file:
-                start = (
-                    OPENERS[part.suffix.lower()](file).read(PROBE)
-                    if part.suffix.lower() in OPENERS
-                    else file.read(PROBE)
-                )
+                start = OPENERS.get(part.suffix.lower(), lambda plain: plain)(file).read(PROBE)
                 share = file.tell() / max(part.stat().st_size, 1) or 1
-            return int(start.count(b"\n") / share), int(2 * len(start) / share)
-    return 0, 0
+            return int(max(map(start.count, b"\r\n")) / share)
+    return 0
 
 
 def stacked(parts: list[tuple[Any, RawTable]], label: str) -> RawTable:
@@ -189,13 +184,16 @@ def _read_file(
     with open_text(path, encoding) as file:
         start = file.read(4096)
     is_json = bool(start.strip() and (suffix in (".json", ".jsonl", ".ndjson") or JSON_START.match(start)))
-    with tempfile.TemporaryDirectory(prefix="nxn-") as folder:
-        copy, piece = Path(folder, "copy"), Path(folder, "piece")
+    with closing(Scratch(Path(tempfile.gettempdir()), "nxn-")) as scratch:
+        copy, piece = scratch.path / "copy", scratch.path / "piece"
         if rows and (not is_json or JSON_LINE.match(start)):
-            for _ in split_lines(
-                path, encoding, None if is_json else expected, piece, rows * LINE_CHARACTERS
-            ):
-                yield from _read_file(piece, expected, "utf-8", None)
+            size = rows * LINE_CHARACTERS
+            for before in split_lines(path, encoding, None if is_json else expected, piece, size):
+                try:
+                    yield from _read_file(piece, expected, "utf-8", None)
+                except UserError as error:
+                    shift = f" Add {before:,} to that line or row: the file is read in pieces." * bool(before)
+                    raise UserError(f"{error}{shift}") from None
         elif is_json:
             with open_text(path, encoding) as source, copy.open("w", encoding="utf-8") as target:
                 shutil.copyfileobj(source, target)

@@ -91,9 +91,14 @@ def expected_beside(role: str, keys: dict[str, str], options: DataOptions) -> Ex
 
 
 def typed_tables(
-    raw: RawTable, keys: dict[str, str], beside: dict[str, RawTable], options: DataOptions, reading: Reading
+    raw: RawTable,
+    keys: dict[str, str],
+    beside: dict[str, RawTable],
+    options: DataOptions,
+    reading: Reading,
+    must_match: bool = True,
 ) -> tuple[Events, dict[str, Attributes]]:
-    """The events, and by role the items and the users."""
+    """The events, and by role the items and the users. In one partition, no user need be described."""
     described = {}
     for role, table in beside.items():
         keys[role], key = join_keys(raw, keys[role], table, role, options)
@@ -101,6 +106,8 @@ def typed_tables(
         described[role] = table, key
     events = _typed_events(raw, keys, options, reading)
     tables = {role: _attributes(*found, role, events, options, reading) for role, found in described.items()}
+    for role, attributes in tables.items() if must_match else ():
+        check_join(role, described[role][1], attributes.ids, events.ids[role].values[1:])
     return events, {"item": Attributes(), "user": Attributes()} | tables
 
 
@@ -179,7 +186,6 @@ def _attributes(
     is_id = np.array([name is not None and name not in footers for name in keyed[""].values])
     reading.drop("no_id", keep_rows(raw, keyed, is_id[keyed[""].codes]), table=role)
     ids = keyed[""]
-    check_join(role, key, ids.values[1:], logged)
     columns = typed_columns(raw, role, ids.codes, options, reading)
     digest = digest_rows(hash_rows(columns | keyed, np.zeros(len(ids.codes), np.uint64)))
     reading.drop("repeated_id", len(ids.codes) - (len(ids.values) - 1), table=role)

@@ -9,9 +9,12 @@ from agent.data.dataset import Dataset
 from agent.data.extent import Extent
 from agent.data.load import EventLog, load
 from agent.data.options import DataOptions, Sources, source_parts
+from agent.data.partitions import Reader
+from agent.data.read import parts_of
 from agent.data.reading import Reading
 from agent.data.row_sample import Written
 from agent.data.rows import open_rows
+from agent.data.tables import expected_events
 from agent.engine.options import RunOptions, cut_log, logged_sources
 from agent.errors import NothingNew, UserError
 from agent.hypotheses.evaluator import Units
@@ -54,7 +57,9 @@ def extent_of(run: Run) -> Extent:
     )
 
 
-def read_newer(run: Run, seen: Extent, names: SourceNames, named: Sources, data: DataOptions) -> Newer:
+def read_newer(
+    run: Run, seen: Extent, names: SourceNames, named: Sources, data: DataOptions, reader: Reader
+) -> Newer:
     """`names` are the files that gave `seen`."""
     started = run.started
     provenance = started.provenance.model_copy(update={"sources": names})
@@ -63,7 +68,7 @@ def read_newer(run: Run, seen: Extent, names: SourceNames, named: Sources, data:
     if sources.table is not None:
         newer = _newer_table(seen, earlier.get("table", []), sources, data)
     else:
-        sources, log = _newer_log(seen, earlier.get("events", []), sources, data)
+        sources, log = _newer_log(seen, earlier.get("events", []), sources, data, reader)
         newer = Newer(sources, cut_log(log, data, seen.end), seen.end)
     _check_columns(seen, newer.extent, kinds=True)
     population = newer.dataset.population
@@ -92,10 +97,10 @@ def check_runs(findings: Sequence[Proposal], task: Task, units: Units) -> None:
 
 
 def _newer_log(
-    seen: Extent, earlier: list[str], sources: Sources, data: DataOptions
+    seen: Extent, earlier: list[str], sources: Sources, data: DataOptions, reader: Reader
 ) -> tuple[Sources, EventLog]:
     assert seen.dates
-    log, last = load(sources, data, after=seen.end), seen.dates[1]
+    log, last = load(sources, data, after=seen.end, reader=reader), seen.dates[1]
     _check_columns(seen, log.extent, kinds=False)
     if stretch := seen.first_rewritten(log.extent):
         first, stop = (last + timedelta(microseconds=time - seen.end) for time in stretch)
@@ -105,13 +110,28 @@ def _newer_log(
         )
     if log.extent.end <= seen.end:
         raise NothingNew(f"Nothing is new: the study has seen the events up to {last}, and none is later.")
-    if log.extent.start > seen.start + (1 << seen.scale if log.rest else 0) and earlier:
+    if log.extent.start <= seen.start + (1 << seen.scale if log.rest else 0):
+        return sources, log
+    if _are_there(earlier, data):
         joined = replace(sources, events=[*earlier, *source_parts(sources.events)])
-        with suppress(UserError):  # The earlier files are gone, so histories begin with the newer export.
-            whole = load(joined, data, after=seen.end, overlaps=seen.overlaps or log.extent.start <= seen.end)
-            if whole.extent.start < log.extent.start and not seen.first_rewritten(whole.extent):
-                return joined, whole
+        overlaps = seen.overlaps or log.extent.start <= seen.end
+        try:
+            whole = load(joined, data, after=seen.end, reader=reader, overlaps=overlaps)
+        except UserError as error:
+            raise UserError(
+                "The newer export does not read as one log with the earlier files, which hold the histories. "
+                f"Save it as those were, or export the whole log again. The cause: {error}"
+            ) from None
+        if whole.extent.start < log.extent.start and not seen.first_rewritten(whole.extent):
+            return joined, whole
+    reader.notify("The earlier files are gone or have changed, so histories begin with the newer export.")
     return sources, log
+
+
+def _are_there(files: list[str], data: DataOptions) -> bool:
+    with suppress(UserError):
+        return bool(parts_of(files, expected_events(data)))
+    return False
 
 
 def _newer_table(seen: Extent, earlier: list[str], sources: Sources, data: DataOptions) -> Newer:

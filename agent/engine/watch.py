@@ -3,13 +3,14 @@
 from contextlib import closing
 
 from agent.data.options import DataOptions, Sources
+from agent.data.partitions import Reader
 from agent.engine.executor import Threads
 from agent.engine.findings.kinds import analyst_for
 from agent.engine.findings.novelty import interval_of
 from agent.engine.findings.rows import RowAnalyst
 from agent.engine.ledger import schedule_for
 from agent.engine.newer import check_runs, extent_of, read_newer
-from agent.engine.options import source_names
+from agent.engine.options import Resources, source_names
 from agent.engine.vault import SCREENED_UNITS, Vault
 from agent.log.folder import interpreter_of
 from agent.log.looks import Watched
@@ -18,7 +19,7 @@ from agent.log.study import Look, Observation
 from certifier.watch import Watch
 
 
-def look(run: Run, named: Sources, data: DataOptions, workers: int | None) -> Watched:
+def look(run: Run, named: Sources, data: DataOptions, resources: Resources) -> Watched:
     """What the run has been watched on, with one more look. It raises NothingNew."""
     started, findings, before = run.started, run.findings_in_use, run.observations
     seen, names = extent_of(run), started.provenance.sources
@@ -28,13 +29,16 @@ def look(run: Run, named: Sources, data: DataOptions, workers: int | None) -> Wa
             seen.parts[-1:],
         ) or earlier in run.watched.looks:
             seen, names = earlier.extent, earlier.sources
-    newer, settings = read_newer(run, seen, names, named, data), started.settings
+    newer, settings = (
+        read_newer(run, seen, names, named, data, Reader(notify=resources.notify)),
+        started.settings,
+    )
     vault = Vault(newer.dataset, schedule_for(newer.dataset.population, 1))
     vault.enrich(run.enrichment)
     task = vault.task(interpreter_of(run.path, started.provenance.interpreter), data, settings)
     ledger, refitted = vault.ledger, run.watched.refitted
     check_runs(findings, task, vault.histories(ledger.opened, ledger.opened + SCREENED_UNITS))
-    with closing(Threads(workers)) as threads:
+    with closing(Threads(resources.workers)) as threads:
         analyst = analyst_for(vault, task, threads)
         ledger.opened = ledger.users  # The findings are fixed, and the baseline is fitted.
         observations = {}

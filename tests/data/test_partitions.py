@@ -1,9 +1,14 @@
 """Logs that are too large to hold. The limit is lowered, so that a small one is."""
 
+import os
+import re
 import shutil
+import subprocess
+import sys
 from collections import namedtuple
 from contextlib import closing
 
+import numpy as np
 import pandas as pd
 import pytest
 from distributed import LocalCluster
@@ -12,7 +17,9 @@ import agent
 from agent import UserError
 from agent.data.load import load
 from agent.data.options import DataOptions, Sources
+from agent.data.places import RESERVE
 from agent.data.scratch import Scratch
+from agent.tasks.next_items.further import everyone_before
 from tests.support.months import RULES, Shop
 from tests.support.runs import completed, patterns_of
 
@@ -91,6 +98,82 @@ def test_a_change_outside_the_sample_changes_the_hash(shop, tmp_path):
     events.loc[events.user_id == log.rest.log(1).user_ids[0], "item_id"] = "i0"
     events.to_parquet(tmp_path / "changed.parquet")
     assert load(Sources(tmp_path / "changed.parquet"), DataOptions()).digest != log.digest
+
+
+def test_a_derived_item_column_is_the_same_in_every_partition(shop):
+    items = pd.read_csv(shop["items"]).assign(price=5000)
+    options = DataOptions(derive=["price=price/100"], where="price >= 20")
+    sample = load(Sources(shop["events"], items), options)
+    logs = [sample, *map(sample.rest.log, sample.rest.numbers)]
+    assert sum(len(log.item) for log in logs) == len(rows_of_whole(shop["events"]))
+
+
+def rows_of_whole(source):
+    return rows_of(load(Sources(source), DataOptions(as_is=["sampling"])))
+
+
+@pytest.mark.parametrize("ending", ["\n", "\r"])
+def test_partitions_of_a_few_rows_read_as_the_sample_does(tmp_path, monkeypatch, ending):
+    """Some have no described user, no reserve, no day over 12, or a word among their numbers."""
+    monkeypatch.setattr("agent.data.limits.MAX_HELD_EVENTS", 300)
+    monkeypatch.setattr("agent.data.partitions.LATER_SHARE", 0.01)
+
+    def write(odd_users):
+        rows = [
+            f"{user}{',0' * (n % 2)};i{(user + n) % 7};{n + (1 if user in odd_users else 13)}/03/2024;"
+            + ("gratis" if user in odd_users and not n else f"{(user * n) % 5},25")
+            for user in range(1000, 1130)
+            for n in range(3)
+        ]
+        (tmp_path / "log.csv").write_text(ending.join(["user;item;time;paid", *rows]), newline="")
+        return load(Sources(tmp_path / "log.csv"), DataOptions())
+
+    held = write(()).user_ids
+    write({*range(1000, 1130)} - {*map(int, held)})
+    log = load(Sources(tmp_path / "log.csv", users=pd.DataFrame({"user": held, "age": 30})), DataOptions())
+    assert None in [log.rest.log(number, RESERVE) for number in log.rest.numbers]
+    sample, others = everyone_before(log, None)
+    later = list(others())
+    assert sum(len(each.user_ids) for each in (sample, *later)) == 130
+    for histories in (each.histories for each in later):
+        paid = histories.event_columns["paid"]
+        assert np.count_nonzero(paid.codes) == 2 * len(histories) and paid.values[-1] % 1 == 0.25
+        assert set(pd.to_datetime(histories.time, unit="us").month) == {3}
+
+
+def test_one_file_shows_its_progress_and_an_interrupt_ends_it(shop, tmp_path):
+    pd.read_parquet(shop["events"]).to_csv(tmp_path / "all.csv", index=False)
+    code = f"""
+import os, signal, sys, time
+import agent.data.buckets, agent.data.limits, agent.terminal
+agent.data.limits.MAX_HELD_EVENTS, agent.data.buckets.PIECE_ROWS = 20_000, 2000
+def told(message):
+    print(message)
+    if message.endswith(" 20%"):
+        os.kill(os.getpid(), signal.SIGTERM)
+        time.sleep(1)
+agent.terminal.progress = told
+import agent.cli.main
+sys.argv[1:] = ["discover", "--proposer", "search", "--events", {str(tmp_path / "all.csv")!r}]
+sys.exit(agent.cli.main.main())
+"""
+    (temporary := tmp_path / "tmp").mkdir()
+    environment = os.environ | {"TMPDIR": str(temporary)}
+    done = subprocess.run(
+        [sys.executable, "-c", code], cwd=tmp_path, env=environment, capture_output=True, text=True
+    )
+    assert done.returncode == 130 and "20%" in done.stdout and "40%" not in done.stdout, done
+    assert not list(temporary.iterdir())
+
+
+def test_an_error_in_a_later_piece_leads_to_its_line(shop, tmp_path):
+    lines = pd.read_parquet(shop["events"]).to_csv(index=False).splitlines()
+    lines[69_999] += ",one,too,many"
+    (tmp_path / "all.csv").write_text("\n".join(lines))
+    with pytest.raises(UserError) as raised:
+        load(Sources(tmp_path / "all.csv"), DataOptions())
+    numbers = re.findall(r"(?:Line: |Add )([\d,]+)", str(raised.value))
+    assert sum(int(number.replace(",", "")) for number in numbers) == 70_000
 
 
 def test_a_cluster_partitions_the_files_and_gives_the_same(shop, tmp_path):

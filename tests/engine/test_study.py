@@ -126,6 +126,13 @@ def test_a_changed_or_stale_log_gets_a_clear_message(exports, run, change, words
     assert [path.name for path in run.parent.iterdir()] == ["one"]
 
 
+def test_an_export_that_does_not_join_the_earlier_files_is_refused(exports, run, tmp_path):
+    april = pd.read_csv(exports["april"], parse_dates=["timestamp"])
+    april["timestamp"] = april.timestamp.dt.strftime("%d/%m/%Y %H:%M:%S")
+    with pytest.raises(UserError, match="does not read as one log with the earlier files"):
+        agent.watch_run(run, save(april, tmp_path / "april.csv"), **QUIET)
+
+
 def test_a_changed_column_is_named(exports, run):
     users = pd.read_csv(exports["users"])
     for changed in (users.drop(columns="region"), users.assign(region=np.arange(len(users)) % 4 + 0.5)):

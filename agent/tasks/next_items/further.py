@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from datetime import datetime
+from typing import Any
 
 import numpy as np
 
@@ -74,7 +75,9 @@ class Further:
                 if choice.table == "user":
                     column = usual_values(column, owners(offsets), len(users)).column
             column = column or Column("text", [None], np.zeros(count, np.int32))
-            columns[choice.table][str(choice.identifier)] = _of_kind(column, choice)
+            told = self.like.reading.formats.get(f"decimal mark of {choice.name}", "point").split()[0]
+            decimal = self.rest.options.decimal or told
+            columns[choice.table][str(choice.identifier)] = _of_kind(column, choice, decimal)
         time = log.events.clock.wall(log.events.time[rows])
         histories = Histories(
             offsets, log.item[rows].astype(np.int32), time, columns["event"], columns["user"]
@@ -82,15 +85,15 @@ class Further:
         return replace(self.like, user_ids=ids, user_keys=log.user_keys[users], histories=histories)
 
 
-def _of_kind(column: Column, choice: ColumnChoice) -> Column:
+def _of_kind(column: Column, choice: ColumnChoice, decimal: str) -> Column:
     """One stray word makes text of a partition's numbers, and lists may all have one entry."""
     if column.kind == choice.kind or not choice.kind:
         return column
     texts = ["|".join(value) if isinstance(value, tuple) else str(value) for value in column.values[1:]]
-    cells = [
-        parse_number(t, "point") if choice.kind == "number" else (t,) if choice.kind == "tags" else t
-        for t in texts
-    ]
+    cells: list[Any] = [(text,) if choice.kind == "tags" else text for text in texts]
+    if choice.kind == "number":
+        readings = ([parse_number(text, mark) for text in texts] for mark in (decimal, "point", "comma"))
+        cells = min(readings, key=lambda numbers: numbers.count(None))
     return coded(choice.kind, [None, *cells], column.codes)
 
 
