@@ -43,10 +43,16 @@ def order_line(run: Run) -> str:
     least, what = run.started.settings.min_lift, "the odds" if run.started.outcome else "the chance"
     if not run.findings_guaranteed:
         return "These findings were chosen with no test of their own. The surest gain comes first."
-    return (
-        f"Each finding is proved to multiply {what} by more than {least:g}, beyond the other findings and "
-        f"what is known: {obvious(run)}. The surest gain comes first."
-    )
+    proved = f"is proved to multiply {what} by more than {least:g}, beyond the other findings and"
+    known = sum(finding.known for finding in run.findings)
+    if known and known == len(run.findings):
+        return (
+            f"Each finding {proved} the overall rate. None is news, since each reads only {obvious(run)}. "
+            "The surest gain comes first."
+        )
+    words = f"Each finding{' that is news' * bool(known)} {proved} what is known: {obvious(run)}. "
+    last = " Last come those that read only these three: they are proved against the overall rate."
+    return f"{words}The surest gain comes first.{last * bool(known)}"
 
 
 def sentence_of(run: Run, pattern: Pattern) -> str:

@@ -83,6 +83,21 @@ def test_churn_is_explained_beyond_recency_and_predicted_from_the_whole_log(tmp_
     assert len(predicted) == 1500 and set(behind) in (gifted, set(predicted.index) - gifted)
 
 
+def test_a_summary_of_the_history_is_no_leak_however_well_it_predicts():
+    stays = set(BEFORE.groupby("user_id").item_id.nunique().loc[lambda n: n > n.median()].index)
+    later = pd.DataFrame({"user_id": sorted(stays), "item_id": "x", "timestamp": EVENTS.timestamp.max()})
+    population = loaded("churn:90d", pd.concat([BEFORE, later.assign(price=1.0)])).population
+    assert "variety" in population.histories.user_columns
+
+
+def test_findings_that_everyone_knows_are_not_said_to_add_to_that(tmp_path):
+    code = 'def in_scope(x):\n    return x.recency >= 100\n\n\ndef apply(x):\n    return outcomes.of("yes")\n'
+    run = agent.run(EVENTS, outcome="churn:90d", hypotheses={"away": code}, out=tmp_path, quiet=True)
+    assert [finding.known for finding in run.findings] == [True]
+    page = (tmp_path / "report.html").read_text()
+    assert "None is news" in page and "what is known:" not in page
+
+
 def test_hypotheses_keep_the_history(tmp_path):
     code = (
         'def in_scope(x):\n    return x.history[0].item == "gift card" and x.last.price > 0\n\n'

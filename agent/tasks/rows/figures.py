@@ -93,10 +93,10 @@ def known_sizes(population: Population, units: OpenUnits) -> dict[Topic, Known]:
     amounts, known = amounts_of(population, units), {}
     for topic, name in population.outcome.known.items():
         numbers = numbers_of(units.histories.user_columns[name])
-        low, high = np.quantile(numbers, (0.2, 0.8), method="lower")
-        known[cast(Topic, topic)] = Known(
-            share=amounts[numbers >= high].mean(), comparison=amounts[numbers <= low].mean()
-        )
+        _, level, sizes = np.unique(numbers, return_inverse=True, return_counts=True)
+        # Ties may straddle the edge of a fifth, so each unit stands for the mean of its equals.
+        ranked, fifth = np.repeat(np.bincount(level, amounts) / sizes, sizes), max(len(numbers) // 5, 1)
+        known[cast(Topic, topic)] = Known(share=ranked[-fifth:].mean(), comparison=ranked[:fifth].mean())
     return known
 
 

@@ -1,5 +1,6 @@
 """From units with their outcomes to a data set. The outcome's values play the part of the items."""
 
+from collections.abc import Collection
 from dataclasses import replace
 from typing import Any
 
@@ -39,13 +40,17 @@ def as_outcome(name: str, column: Column) -> Column:
     return one_spelling(column, shortest=0)
 
 
-def with_outcome(units: Population, values: Column, about: dict[str, Any], keep_leaks: bool) -> Dataset:
-    """`units` has no items, and `values` no blank. `about` holds what the caller knows of the `Outcome`."""
+def with_outcome(
+    units: Population, values: Column, about: dict[str, Any], suspects: Collection[str]
+) -> Dataset:
+    """`units` has no items, and `values` no blank. `about` holds what the caller knows of the `Outcome`.
+
+    `suspects` are the columns that are left out if they give the outcome away.
+    """
     count, values, noun = len(units.user_ids), compact(values), about["noun"]
     _check(values, about["name"], noun, units.reading)
     opened = units.ranked[: open_from_the_start(units.user_keys, units.earlier, single_outcomes=True)]
-    if not keep_leaks:
-        _leave_out_leaks(units, values, opened, spared=list(about.get("known", {}).values()))
+    _leave_out_leaks(units, values, opened, suspects)
     if not units.histories.user_columns:
         raise UserError(
             f"No column is left to explain {about['name']!r} with. Ids, constants and columns that give the "
@@ -114,14 +119,14 @@ def _check(values: Column, name: str, noun: str, reading: Reading) -> None:
         )
 
 
-def _leave_out_leaks(units: Population, values: Column, opened: Ints, spared: list[str]) -> None:
+def _leave_out_leaks(units: Population, values: Column, opened: Ints, suspects: Collection[str]) -> None:
     """A lone column stays: there is nothing else that the user can have meant to ask about."""
     columns, reading = units.histories.user_columns, units.reading
     for choice in [c for c in reading.columns if c.table == "user" and len(columns) > 1]:
         name = choice.identifier
         if (
             name in columns
-            and name not in spared
+            and name in suspects
             and gives_away(columns[name], values, values.kind == "number", opened)
         ):
             del columns[name], units.gate.shared["user", name]

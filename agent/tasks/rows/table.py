@@ -74,7 +74,8 @@ def load_table(source: object, options: DataOptions, parts: tuple[int, ...] = ()
     )
     noun = next((word for word in words_of(reading.keys.get("id", "")) if word in NOUNS), "row")
     about = {"name": name, "source": "table", "noun": noun, "scale": 1 / rows.share}
-    dataset = with_outcome(population, values.take(units), about, "leaks" in options.as_is)
+    suspects = () if "leaks" in options.as_is else tuple(population.histories.user_columns)
+    dataset = with_outcome(population, values.take(units), about, suspects)
     kinds = {
         f"column {other}": c.kind if len(c.values) > 1 and "." not in other else None
         for other, c in written.items()

@@ -90,7 +90,9 @@ def cut_window(whole: EventLog, options: DataOptions, after: int | None = None) 
     name = f"{window.question} in the next {window.text}"
     noun = "customer" if "value" in known else "user"
     about = {"name": name, "source": "events", "noun": noun, "known": known, "window_start": start}
-    dataset = with_outcome(units, as_outcome(name, values.take(users)), about, "leaks" in options.as_is)
+    # The activity columns end at the cut, so however well they predict, they are no leak.
+    suspects = () if "leaks" in options.as_is else population.histories.user_columns
+    dataset = with_outcome(units, as_outcome(name, values.take(users)), about, suspects)
     return replace(dataset, extent=extent)
 
 
