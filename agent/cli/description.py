@@ -16,7 +16,7 @@ from agent.engine.options import RunOptions
 from agent.engine.screen import Screen
 from agent.engine.toolbox import Toolbox
 from agent.engine.vault import Vault
-from agent.log.events import Settings
+from agent.log.events import USUAL_PER_ROUND, Settings
 from agent.log.state import pattern_of
 from agent.proposers.briefing import Briefing
 from agent.proposers.endpoint.context import DEFAULT_CONTEXT, prompt_room
@@ -63,10 +63,12 @@ def describe(**flags: Any) -> str:
         lines += [goal_line(task.grammar.goal_names, settings), ""]
     if settings.enrich:
         lines += [enrichment_plan(plan_enrichment(population, settings)[0]), ""]
-    briefing = _first_briefing(vault, task, settings.model_copy(update={"proposer": "endpoint"}))
-    lines.append("What an endpoint would be sent in round 1 (the embedded model gets a shorter form)")
-    for message in render_messages(briefing, prompt_room(options.resources.context or DEFAULT_CONTEXT)):
-        lines += [f"--- {message.role}", message.content]
+    if settings.proposer != "search":
+        endpoint = {"proposer": "endpoint", "per_round": flags.get("per_round") or USUAL_PER_ROUND}
+        briefing = _first_briefing(vault, task, settings.model_copy(update=endpoint))
+        lines.append("What an endpoint would be sent in round 1 (the embedded model gets a shorter form)")
+        for message in render_messages(briefing, prompt_room(options.resources.context or DEFAULT_CONTEXT)):
+            lines += [f"--- {message.role}", message.content]
     return printable("\n".join(lines))
 
 

@@ -85,7 +85,7 @@ class Progress:
             case Screened(proposal=proposal, standing=standing):
                 registered = standing.verdict == "undecided"
                 verdict = f"{PLAIN_VERDICTS[standing.verdict]}: {standing.reason}"
-                how = "mined" if proposal.mined else "proposed"
+                how = "derived" if proposal.derived_from else "mined" if proposal.mined else "proposed"
                 return [f"  {how:<10}{proposal.name:.60}: {'registered' if registered else verdict}"]
             case Opening():
                 return [f"Opening the reserve of {event.users:,} users"] if event.reserve else []
@@ -93,7 +93,8 @@ class Progress:
                 before = self._verdicts
                 self._verdicts = before | {name: j.standing.verdict for name, j in event.judgements.items()}
                 return [
-                    f"  verdict   {name:.60}: {PLAIN_VERDICTS[now.verdict]}, lift {now.lift or 0:.2f}"
+                    f"  verdict   {name:.60}: {PLAIN_VERDICTS[now.verdict]}, "
+                    f"fits {now.lift or 0:.2f}× as often as it fits others"
                     for name, judgement in event.judgements.items()
                     if (now := judgement.standing).verdict != before.get(name, "undecided")
                 ]

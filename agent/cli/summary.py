@@ -12,7 +12,7 @@ from agent.log.state import Run
 from agent.reporting import overview
 from agent.reporting.findings import order_line, told
 from agent.reporting.reasons import outlook, status_of
-from agent.reporting.report.wording import between, times
+from agent.reporting.report.wording import between, counted, times
 from agent.reporting.study import WatchedFinding, study_lines, timeline
 from agent.terminal import printable
 
@@ -24,8 +24,9 @@ def summary(run: Run) -> str:
     fresh, stale = ([finding for finding in findings if finding.fresh == kind] for kind in (True, False))
     rate, certified = f"{started.settings.alpha * 100:g}%", sum(pattern.fresh for pattern in run.certified)
     covered = "Each list has" if run.findings_guaranteed else "The certificates have"
+    apart = f", and {len(stale)} not fresh" * bool(stale)
     lines = [
-        f"Findings: {len(fresh)}. Certified: {certified} of {len(run.patterns)} hypotheses. "
+        f"Findings: {len(fresh)}{apart}. Certified: {certified} of {len(run.patterns)} hypotheses. "
         f"{covered} a false discovery rate of at most {rate}.",
         *study_lines(run),
         *(
@@ -37,9 +38,8 @@ def summary(run: Run) -> str:
         *_findings(run, fresh, 1),
     ]
     if others := len(run.certified) - certified:
-        lines += [
-            f"Not fresh, and outside the {rate}: {len(stale)} more findings, {others} more certified.",
-        ]
+        apart = f"{counted(len(stale), 'finding')} among {counted(others, 'certificate')}"
+        lines.append(f"Not fresh, and outside the {rate}: {apart}.")
         lines += _findings(run, stale, len(fresh) + 1)
     lines += _own_hypotheses(run) if started.settings.proposer == "files" else _other_hypotheses(run)
     if said := overview.model_lines(run):
@@ -140,7 +140,7 @@ def _worth(run: Run, finished: Finished) -> list[str]:
     lines += _wrapped(overview.worth_verdict(run, worth))
     if worth:
         lines.append(f"{INDENT}{'':<22}{'recall@10':<11}NDCG@10")
-        for name, row in overview.worth_rows(worth).items():
+        for name, row in overview.worth_rows(run, worth).items():
             lines.append(f"{INDENT}{name:<22}{row.recall.value:<11.3f}{row.ndcg.value:.3f}")
         lines += _wrapped(overview.worth_method(worth))
     return lines

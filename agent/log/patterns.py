@@ -33,8 +33,8 @@ REASONS = WORDING | {
     "logged": "{detail}",
 }
 NOTES = {
-    "new_to_ranker": "It is new to the ranker, which knows what is chosen together.",
-    "explains_ranker": "It explains what the ranker, which knows what is chosen together, already does.",
+    "new_to_ranker": "It is new to the ranker, the model that recommends.",
+    "explains_ranker": "It explains what the ranker, the model that recommends, already does.",
     "unsure_of_ranker": "Too few users to tell whether the ranker does this already.",
     "exclusive": "None of the {others:,} other users who were checked ever chose these items, "
     "so they may not be on offer to them.",

@@ -25,7 +25,7 @@ LISTED = 8
 """Of the names in one sentence."""
 KNOWN = {
     "popularity": "The ten bestsellers hold {} of next choices; any ten items would hold {}.",
-    "trend": "The ten bestsellers at the time of a choice hold {}, against {}.",
+    "trend": "The ten bestsellers at the time of a choice hold {}; the overall ten hold {}.",
     "buying again": "Users' own earlier items hold {}; another user's would hold {}.",
     "co-occurrence": "The ten items nearest to a user's history hold {}; another user's would hold {}.",
     "recency": "who have been away longest",
@@ -33,9 +33,9 @@ KNOWN = {
     "value": "who spent most",
 }
 NO_FINDINGS = {
-    BASELINE: "Certified, but everyone knows it",
-    RANKER: "Certified, but the ranker does it already",
-    UNPROVEN: "Certified, but not proved to add anything",
+    BASELINE: "True, but no news: everyone knows it",
+    RANKER: "True, but no news: the ranker does it already",
+    UNPROVEN: "True, but not proved new",
 }
 """By `restates`."""
 
@@ -60,10 +60,10 @@ def no_findings(run: Run) -> dict[str, list[Pattern]]:
     names, groups = {None, *(finding.name for finding in run.findings)}, dict[str, list[Pattern]]()
     for pattern in run.certified:
         if pattern.restates not in names:
-            title = NO_FINDINGS.get(pattern.restates or "", "Certified, but another rule explains it")
+            title = NO_FINDINGS.get(pattern.restates or "", "True, but no news: another rule explains it")
             groups.setdefault(title, []).append(pattern)
     if run.started.outcome and (explained := groups.pop(NO_FINDINGS[BASELINE], None)):
-        groups["Certified, but the base rates and the findings explain it"] = explained
+        groups["True, but no news: the base rates and the findings explain it"] = explained
     return dict(sorted(groups.items()))
 
 
@@ -76,13 +76,15 @@ def fit_line(fit: Fit, outcome: Outcome) -> str:
     )
 
 
-def worth_rows(worth: Worth) -> dict[str, Accuracy]:
+def worth_rows(run: Run, worth: Worth) -> dict[str, Accuracy]:
     rows = {}
     if worth.backtest:
         rows["Recent bestsellers"] = worth.backtest.bestsellers
         rows["Buy again"] = worth.backtest.buy_again
     rows["The ranker alone"] = Accuracy(recall=worth.baseline_recall, ndcg=worth.baseline_ndcg)
-    return rows | {"With the findings": Accuracy(recall=worth.recall, ndcg=worth.ndcg)}
+    if run.findings:
+        rows["With the findings"] = Accuracy(recall=worth.recall, ndcg=worth.ndcg)
+    return rows
 
 
 def worth_method(worth: Worth) -> str:
@@ -117,17 +119,22 @@ def worth_verdict(run: Run, worth: Worth | None) -> str:
         words = f"The findings do not improve recommendations, and do harm: {figures}"
     else:
         words = f"The findings do not clearly improve recommendations: {figures}"
-    best, figure = max(worth_rows(worth).items(), key=lambda row: row[1].ndcg.value)
+    best, figure = max(worth_rows(run, worth).items(), key=lambda row: row[1].ndcg.value)
     return words + (f" {best} did better." if figure.ndcg.value > worth.ndcg.high else "")
 
 
 def against_line(against: Against, users: int) -> str:
+    unusable = {
+        "with a user who is not in the run": against.unknown_users,
+        "with an unknown item": against.unknown_items,
+        "blank or repeated": against.unusable,
+    }
+    left_out = ", ".join(f"{count:,} {why}" for why, count in unusable.items() if count)
     return (
-        f"The ranker is yours (--against), but for the backtest and `recommend`. It has no score for "
-        f"{against.missing_users:,} of {users:,} users, nor for {against.missing_choices:,} of the "
-        f"{against.choices:,} held-out choices that were checked. Of {against.rows:,} rows, "
-        f"{against.unknown_users:,} have a user who is not in the run, "
-        f"{against.unknown_items:,} have an unknown item, and {against.unusable:,} are blank or repeated."
+        f"The ranker is yours (--against), but for the backtest and `recommend`. It has scores for "
+        f"{users - against.missing_users:,} of {users:,} users, and for "
+        f"{against.choices - against.missing_choices:,} of the {against.choices:,} held-out choices that "
+        "were checked." + f" Of its {against.rows:,} rows, these are left out: {left_out}." * bool(left_out)
     )
 
 
@@ -186,7 +193,7 @@ def model_lines(run: Run) -> list[str]:
     )
     found = f"{len(names)} of {counted(len(run.findings), 'finding')} came from the model"
     found = found + (f": {', '.join(names)}." if names else ".")
-    return [f"{found} Its {work} {cost}.", *enrichment_lines(run)]
+    return [f"{found} It gave {work}, and {cost}.", *enrichment_lines(run)]
 
 
 def origin(pattern: Pattern) -> str:

@@ -84,11 +84,12 @@ def study_lines(run: Run) -> list[str]:
             "run's evidence was not fresh, or came from another release."
         )
     if compared:
-        lines.append(f"This is run {compared.runs + 1} on these {noun}s; the first was {compared.first}.")
+        first = f"the first is the folder “{compared.first}” beside it"
+        lines.append(f"This is run {compared.runs + 1} on these {noun}s; {first}.")
     if compared and not (run.finished and all(pattern.fresh for pattern in run.patterns)):
         flag = "--table" if started.outcome and started.outcome.source == "table" else "--events"
         lines[-1] += (
-            " What that run did not show is not fresh: it may be luck, and has no guarantee. For new "
-            f"evidence: nxn discover --continue {shlex.quote(str(run.path))} {flag} NEWER"
+            " Trying again can get lucky, so a result that the first run lacks is not fresh, and has no "
+            f"guarantee. For new evidence: nxn discover --continue {shlex.quote(str(run.path))} {flag} NEWER"
         )
     return lines

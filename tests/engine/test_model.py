@@ -72,7 +72,7 @@ def test_the_summary_credits_the_model_and_shows_what_its_code_does(discover):
     run, _ = discover([answer(("fruit", FRUIT_AFTER_A_PAUSE, "Fruit sells after a pause."))])
     text = " ".join(summary(run).split())
     assert "Fruit sells after a pause. (the model's wording) About " in text
-    assert "came from the model: fruit. Its 1 hypothesis took 120 tokens." in text
+    assert "came from the model: fruit. It gave 1 hypothesis, and took 120 tokens." in text
     [fruit] = of_model(run)
     assert fruit.examples and all(e.offered.split()[0] in FRUIT and e.users >= 10 for e in fruit.examples)
 

@@ -17,6 +17,8 @@ EXAMPLES = 3
 LISTED_USERS = 2048
 HITS = 8
 """Of each user, for the examples."""
+ABOUT_REPEATS = 0.9
+"""With fewer repeats among its hits, a rule is not about them, and they would be misleading examples."""
 
 
 def reach_and_rate(sets: Restrictions, units: OpenUnits, few_repeats: bool) -> dict[str, Any]:
@@ -37,6 +39,9 @@ def chosen_examples(
     """What at least 10 users chose from their sets, with what they chose before if the rule reads that."""
     user, item = owners(units.outcomes.offsets), units.outcomes.item
     hit = sets.contains(user, item[:, None])[:, 0]
+    again = Restrictions.own_items(sets.catalogue, units.histories).contains(user, item[:, None])[:, 0]
+    if (hit & again).sum() < ABOUT_REPEATS * hit.sum():
+        hit &= ~again
     recent = {"none": 0, "last": 1, "many": RECENT_EVENTS}[events_read(code)]
     found = examples_of(
         padded(user[hit], item[hit], len(units), HITS), units.histories, sets.catalogue.size, recent
