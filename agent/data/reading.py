@@ -29,7 +29,7 @@ WORDING = {
     "no_gap_at_date": "users with less than --min-gap across the holdout date",
     "no_gap": "users with no pause as long as --min-gap",
     "one_sitting": "users with no pause between sittings at which to cut",
-    "on_disk": "rows of users outside the sample that is held",
+    "on_disk": "rows of users outside the sample, which the reserve and the exports still read",
     "nothing_new": "users with no new event, who count as opened",
     "seen_before": "rows that an earlier export had",
     "clone": "accounts that copy another",

@@ -19,7 +19,7 @@ SYNTAX = (
     *(ast.BoolOp, ast.BinOp, ast.UnaryOp, ast.Compare, ast.IfExp, ast.Call, ast.keyword, ast.Attribute),
     *(ast.Subscript, ast.Slice, ast.Constant, ast.Name, ast.List, ast.Tuple, ast.ListComp, ast.comprehension),
     *(ast.boolop, ast.cmpop, ast.unaryop, ast.expr_context),
-    *(ast.Add, ast.Sub, ast.Mult, ast.Div, ast.FloorDiv, ast.BitAnd, ast.BitOr),
+    *(ast.Add, ast.Sub, ast.Mult, ast.Div, ast.FloorDiv, ast.Mod, ast.BitAnd, ast.BitOr),
 )
 GIVEN = {"x", "items", "outcomes", "len", "min", "max", "sum", "abs", "any", "all", "round", *HELPERS}
 SEEDED = {"of", "like", "chosen_with", "chosen_after"}
@@ -117,6 +117,8 @@ def _is_stateless(tree: ast.expr) -> bool:
                 return False
             case ast.keyword("key" | None):
                 return False
+            case ast.BinOp(op=ast.Mod(), right=right) if not isinstance(right, ast.Constant):
+                return False  # Formatting could show an object's address, which earlier calls move.
     return all(isinstance(node, SYNTAX) for node in nodes)
 
 

@@ -4,14 +4,17 @@ import re
 from functools import lru_cache
 from typing import Any
 
-TOKEN = re.compile(r"[\u3040-\u30ff\u3400-\u9fff]|[^\W_\u3040-\u30ff\u3400-\u9fff]+|[^\w\s]")
-"""A word, a sign such as £, or one character of a script that has no spaces."""
+TOKEN = r"[\u3040-\u30ff\u3400-\u9fff]|[^\W_\u3040-\u30ff\u3400-\u9fff]+|[^\w\s]"
+"""A word, a sign such as £, or one character of a script that has no spaces.
+
+It is compiled on first use, as that takes as long as all the rest of an instance's start.
+"""
 
 
 @lru_cache(maxsize=256)
 def words(text: str | None) -> tuple[str, ...]:
     """In lower case."""
-    return tuple(TOKEN.findall(text.lower())) if text else ()
+    return tuple(re.findall(TOKEN, text.lower())) if text else ()
 
 
 def has(text: str | None, phrase: str) -> bool:

@@ -25,6 +25,7 @@ AWKWARD = [
     code_of("True", "(items.where(size=[e.size for e in x.history]) - items.of(x.history)).top(7)"),
     code_of("True", "items.where(size=[e.size for e in x.history])"),
     code_of("True", "items.of('i3')"),
+    code_of("x.now.hour % 2", "items.where(size=len(x.history) % 3)"),
     code_of("x.top('tags') == 'b'", "items.where(size=x.top('size', 2))"),
     code_of("True", "items.where(tags=x.top('tags', 2)) - items.where(tags=x.top('tags'))"),
     code_of("True", "items.where(tags=[e.tags for e in x.history])"),
@@ -67,6 +68,7 @@ def test_parts_give_the_sets_and_the_failures_of_the_whole_rule():
         code_of("x.top('kind', 2).append(1)", "items.all()"),
         "seen = []\n" + code_of("seen", "items.all()"),
         "def apply(x=print(1)):\n    return items.all()\n",
+        code_of("'%r' % x.last < 'a'", "items.all()"),
     ],
 )
 def test_code_that_could_keep_state_gets_an_instance_of_its_own(code):
