@@ -82,7 +82,7 @@ def hidden_world(seed: int, users: int = 20_000, fashions: float = 0, beyond: bo
         before = beyond_grammar.days_before_last(rng, users, HISTORY)
     days = day[:, None] + np.hstack([-before, np.tile(np.arange(1, OUTCOME + 1), (users, 1))])
     seconds, plain_chances = (days * DAY).astype(int) + START, np.exp(log_chance[:JUDGED_USERS])
-    history = rng.permuted(_draw(rng, log_chance + taste, HISTORY), axis=1)
+    history = _draw(rng, log_chance + taste, HISTORY)
 
     rules: list[HiddenRule] = []
     kinds = np.resize(rng.permutation(KINDS), rng.integers(8, 13)).tolist()
@@ -171,7 +171,8 @@ def _users(rng, users):
 
 def _draw(rng, log_chance, count):
     keys = rng.standard_exponential(log_chance.shape, np.float32) * np.exp(-log_chance, dtype=np.float32)
-    return np.argpartition(keys, count, axis=1)[:, :count]
+    # The order that argpartition leaves depends on the CPU.
+    return rng.permuted(np.sort(np.argpartition(keys, count, axis=1)[:, :count]), axis=1)
 
 
 def _same(column, item_of_user):
