@@ -12,7 +12,7 @@ run: $(VENV)/.installed
 test: $(VENV)/.installed-for-tests
 	OPENBLAS_NUM_THREADS=1 $(BIN)/python $(PYTEST)
 
-# Every runtime dependency at its lower bound, which needs Python 3.11 or 3.12. The test tools are the latest.
+# Every runtime dependency at its lower bound. The test tools are the latest.
 test-lowest:
 	$(PYTHON) -m venv --clear $(LOWEST)
 	$(LOWEST)/bin/pip install --quiet uv
@@ -35,7 +35,7 @@ example: $(VENV)/.installed
 	$(BIN)/nxn discover --proposer search --rounds 3 --per-round 2 --seed 1000 --quiet --out runs/example
 
 $(BIN)/pip:
-	@$(PYTHON) -c "import sys; sys.exit(sys.version_info < (3, 11) and 'Python 3.11 or later is needed: make PYTHON=python3.11')"
+	@$(PYTHON) -c "import sys; sys.exit(sys.version_info < (3, 15) and 'Python 3.15 or later is needed: make PYTHON=python3.15')"
 	$(PYTHON) -m venv $(VENV)
 
 $(VENV)/.installed: pyproject.toml | $(BIN)/pip

@@ -32,6 +32,7 @@ from agent.proposers.endpoint.address import Address, public_url
 from agent.reporting.exports.applied import Applied
 from agent.reporting.study import WatchedFinding, watched_findings
 from agent.terminal import progress
+lazy from agent.reporting.report.page import write_report
 
 
 @spelt_out
@@ -342,8 +343,6 @@ def _proposer(settings: Settings, url: str | None, asked: RunOptions) -> Propose
 
 def _reported(run: Run, resources: Resources) -> Run:
     if resources.report:
-        from agent.reporting.report.page import write_report
-
         with runner.resumable(run.path):
             write_report(run)
     return run

@@ -7,6 +7,10 @@ from agent.cli.flags import add_data_flags, add_machine_flags, add_output_flags,
 from agent.cli.main import main
 from agent.errors import UserError
 from agent.terminal import printable
+lazy from agent.api import run
+lazy from agent.cli.summary import summary, verdict_lines
+lazy from agent.engine.paper import certify_by_paper
+lazy from agent.log.state import as_json_list
 
 
 def add_flags(parser: ArgumentParser) -> None:
@@ -24,17 +28,11 @@ def execute(flags: dict[str, Any]) -> None:
         files += [path for path in flags[data] if path.endswith(".py")]
         flags[data] = [path for path in flags[data] if path not in files] or None
     if flags.pop("method", None) == "paper":
-        from agent.cli.summary import verdict_lines
-        from agent.engine.paper import certify_by_paper
-        from agent.log.state import as_json_list
-
         patterns = certify_by_paper(files, **flags)
         print(as_json_list(patterns) if as_json else printable("\n".join(verdict_lines(patterns))))
         return
     if "tau" in flags:
         raise UserError("--tau belongs to --method paper. Add that, or leave --tau out.")
-    from agent.api import run
-    from agent.cli.summary import summary
 
     result = run(hypotheses=files, **flags)
     print(result.patterns_json() if as_json else summary(result))

@@ -4,13 +4,12 @@ from typing import Any
 
 from agent.cli.flags import add_study_flags
 from agent.cli.main import main
+lazy from agent.cli.description import describe
 
 add_flags = add_study_flags
 
 
 def execute(flags: dict[str, Any]) -> None:
-    from agent.cli.description import describe
-
     print(describe(**flags))
 
 

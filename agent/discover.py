@@ -11,6 +11,8 @@ from agent.cli.flags import (
 )
 from agent.cli.main import main
 from agent.errors import UserError
+lazy from agent.api import continue_run, resume_run, run
+lazy from agent.cli.summary import summary
 
 
 def add_flags(parser: ArgumentParser) -> None:
@@ -22,9 +24,6 @@ def add_flags(parser: ArgumentParser) -> None:
 
 
 def execute(flags: dict[str, Any]) -> None:
-    from agent.api import continue_run, resume_run, run
-    from agent.cli.summary import summary
-
     as_json, resumed = flags.pop("json", False), flags.pop("resume", None)
     if resumed and Path(flags.pop("out", resumed)).resolve() != Path(resumed).resolve():
         raise UserError("A resumed run stays in its own folder. Leave out --out.")

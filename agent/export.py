@@ -7,6 +7,7 @@ from agent.cli.flags import add_applying_flags
 from agent.cli.main import main
 from agent.errors import UserError
 from agent.terminal import printable
+lazy from agent.api import apply_run
 
 
 def add_flags(parser: ArgumentParser) -> None:
@@ -18,8 +19,6 @@ def add_flags(parser: ArgumentParser) -> None:
 
 
 def execute(flags: dict[str, Any]) -> None:
-    from agent.api import apply_run
-
     what, out, limit = flags.pop("what"), flags.pop("out", None), flags.pop("limit", None)
     applied = apply_run(flags.pop("path"), **flags)
     if what != "hypotheses":

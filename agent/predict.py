@@ -5,6 +5,7 @@ from typing import Any
 
 from agent.cli.flags import add_applying_flags
 from agent.cli.main import main
+lazy from agent.api import apply_run
 
 
 def add_flags(parser: ArgumentParser) -> None:
@@ -19,8 +20,6 @@ def add_flags(parser: ArgumentParser) -> None:
 
 
 def execute(flags: dict[str, Any]) -> None:
-    from agent.api import apply_run
-
     out = flags.pop("out", None)
     apply_run(flags.pop("path"), **flags).write("predictions", out)
 

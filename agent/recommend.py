@@ -5,6 +5,7 @@ from typing import Any
 
 from agent.cli.flags import add_applying_flags, add_ranking_flags
 from agent.cli.main import main
+lazy from agent.api import apply_run
 
 
 def add_flags(parser: ArgumentParser) -> None:
@@ -14,8 +15,6 @@ def add_flags(parser: ArgumentParser) -> None:
 
 
 def execute(flags: dict[str, Any]) -> None:
-    from agent.api import apply_run
-
     out, top = flags.pop("out", None), flags.pop("top", None)
     apply_run(flags.pop("path"), **flags).write("recommendations", out, top)
 

@@ -5,6 +5,7 @@ from typing import Any
 
 from agent.cli.flags import add_data_flags, add_machine_flags
 from agent.cli.main import main
+lazy from agent.api import replay_run
 
 
 def add_flags(parser: ArgumentParser) -> None:
@@ -15,8 +16,6 @@ def add_flags(parser: ArgumentParser) -> None:
 
 
 def execute(flags: dict[str, Any]) -> None:
-    from agent.api import replay_run
-
     run = replay_run(**flags)
     print(
         f"All {len(run.events)} events agree: {len(run.patterns)} hypotheses, {len(run.certified)} certified."

@@ -5,6 +5,7 @@ from typing import Any
 
 from agent.cli.main import main
 from agent.terminal import printable
+lazy from agent.reporting.report.page import write_report
 
 
 def add_flags(parser: ArgumentParser) -> None:
@@ -12,8 +13,6 @@ def add_flags(parser: ArgumentParser) -> None:
 
 
 def execute(flags: dict[str, Any]) -> None:
-    from agent.reporting.report.page import write_report
-
     print(printable(str(write_report(flags["path"]))))
 
 

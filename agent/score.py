@@ -6,6 +6,7 @@ from typing import Any
 from agent.cli.flags import add_applying_flags, add_ranking_flags
 from agent.cli.main import main
 from agent.errors import UserError
+lazy from agent.api import apply_run
 
 
 def add_flags(parser: ArgumentParser) -> None:
@@ -15,8 +16,6 @@ def add_flags(parser: ArgumentParser) -> None:
 
 
 def execute(flags: dict[str, Any]) -> None:
-    from agent.api import apply_run
-
     pairs, out = flags.pop("pairs", None), flags.pop("out", None)
     if pairs is None:
         raise UserError("Name your candidates with --pairs FILE, a table of user_id and item_id.")

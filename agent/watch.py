@@ -6,6 +6,8 @@ from typing import Any
 
 from agent.cli.flags import add_applying_flags
 from agent.cli.main import main
+lazy from agent.api import watch_run
+lazy from agent.cli.summary import watch_summary
 
 FADED = 3
 
@@ -18,9 +20,6 @@ def add_flags(parser: ArgumentParser) -> None:
 
 
 def execute(flags: dict[str, Any]) -> int:
-    from agent.api import watch_run
-    from agent.cli.summary import watch_summary
-
     as_json, strict = flags.pop("json", False), flags.pop("fail_on_faded", False)
     found = watch_run(flags.pop("path"), **flags)
     print(

@@ -47,7 +47,7 @@ def plain_units(columns: dict[str, Column], histories: Histories) -> Any:
     """The same arrays as Python objects, one unit at a time."""
     brands, prices = (np.array(c.values, object)[c.codes[histories.item]].tolist() for c in columns.values())
     for start, end in pairwise(histories.offsets.tolist()):
-        yield SimpleNamespace(history=list(map(Event, brands[start:end], prices[start:end])))
+        yield SimpleNamespace(history=list(map(Event, brands[start:end], prices[start:end], strict=False)))
 
 
 def plain_run(units: Any) -> list[str]:

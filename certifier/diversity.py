@@ -6,6 +6,7 @@ from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
+lazy from scipy.special import betaincinv
 
 from certifier.scores import Score, checked, require_count, require_level, require_non_negative, scope_indexes
 
@@ -39,7 +40,6 @@ class Diversity:
 
         At a share of 0 the upper one is equation 12, `1 - eta ** (1 / probes)`.
         """
-        from scipy.special import betaincinv
 
         require_level("eta", eta, below=0.5)
         hits, misses = self.distinguishing, self.probes - self.distinguishing

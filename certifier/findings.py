@@ -39,7 +39,7 @@ class Surplus:
         """Observed hits over those that the reference expects."""
         return Lift.of(self.observed, self.expected)
 
-    def only(self, units: Mask) -> "Surplus":
+    def only(self, units: Mask) -> Surplus:
         """For some of the units."""
         return Surplus(self.gain[units], self.observed[units], self.expected[units], self.best_scale)
 

@@ -26,7 +26,7 @@ class Lift:
     @classmethod
     def of(
         cls, own: NDArray[np.float64], others: NDArray[np.float64], weight: NDArray[np.float64] | None = None
-    ) -> "Lift":
+    ) -> Lift:
         weights = float(len(own))
         if weight is not None:
             own, others, weights = own * weight, others * weight, float(weight.sum())
@@ -34,12 +34,12 @@ class Lift:
         return cls(len(own), int(np.count_nonzero(own)), *sums, weights)  # type: ignore[call-arg]
 
     @classmethod
-    def of_fit(cls, log_lift: float, error: float) -> "Lift":
+    def of_fit(cls, log_lift: float, error: float) -> Lift:
         """One that was fitted elsewhere, with this standard error of its logarithm."""
         count = error**-2
         return cls(1, 1, count, count / math.exp(log_lift), own_squares=count, weights=0.0)
 
-    def __add__(self, other: "Lift") -> "Lift":
+    def __add__(self, other: Lift) -> Lift:
         return Lift(*(a + b for a, b in zip(astuple(self), astuple(other), strict=True)))
 
     @property

@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-Ints = NDArray[np.integer[Any]]
-Mask = NDArray[np.bool_]
-Floats = NDArray[np.float64]
+type Ints = NDArray[np.integer[Any]]
+type Mask = NDArray[np.bool_]
+type Floats = NDArray[np.float64]
 
 SIGNIFICANCE_POOL = (128, 1024)
 SIGNIFICANCE_SCORES = 1 << 19
@@ -51,7 +51,7 @@ def significance_pools(
     order: Ints, in_scope: Mask, strata: Ints | None = None, times: Ints | None = None
 ) -> Iterator[Pools]:
     """Pools of all units, never across strata: random, or cut by `times`. `order` is a random permutation."""
-    size = int(np.clip(SIGNIFICANCE_SCORES // max(in_scope.sum(), 1), *SIGNIFICANCE_POOL))
+    size = int(np.clip(SIGNIFICANCE_SCORES // max(int(in_scope.sum()), 1), *SIGNIFICANCE_POOL))
     return _grouped(
         order, _cut(order, np.zeros_like(order) if strata is None else strata, size, times), in_scope
     )

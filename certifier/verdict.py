@@ -65,19 +65,19 @@ class Test:
     """That stake's log-growth on all that has been opened: the odds of such an effect against none."""
 
     @classmethod
-    def planned(cls, sample: Bets, units: int, units_left: int, floor: float) -> "Test":
+    def planned(cls, sample: Bets, units: int, units_left: int, floor: float) -> Test:
         variance = float(sample.variance.sum()) / units
         stake = min(BORDERLINE_ERRORS / math.sqrt(variance * units_left), MAX_STAKE) if variance else 0.0
         promise = min(float(log_growth(sample.gain, np.array([stake]))[0]), MAX_SAMPLE_PROMISE)
         return cls(floor=floor, unit_variance=variance, borderline_stake=stake, log_promise=promise)
 
-    def refined(self, bets: Bets) -> "Test":
+    def refined(self, bets: Bets) -> Test:
         lift, weighted = Lift.of(bets.own, bets.others), Lift.of(bets.own, bets.others, bets.weight)
         if bets.hit is not None:
             lift = replace(lift, hits=int(bets.hit.sum()))
         return replace(self, lift=self.lift + lift, weighted=self.weighted + weighted)
 
-    def after(self, bets: Bets, aim: Aim) -> "Test":
+    def after(self, bets: Bets, aim: Aim) -> Test:
         later = aim.units_left * max(self.unit_variance, float(bets.variance.sum()) / aim.units)
         promise = self.log_promise + float(log_growth(bets.gain, np.array([self.borderline_stake]))[0])
         return replace(self, wealth=self.wealth.after(bets, aim.log_target, later), log_promise=promise)

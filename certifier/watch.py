@@ -38,7 +38,7 @@ class Watch:
     faded: tuple[float, ...] = (0.0,) * len(STAKES)
     periods: int = 0
 
-    def after(self, over: Surplus, under: Surplus, alpha: float) -> "Watch":
+    def after(self, over: Surplus, under: Surplus, alpha: float) -> Watch:
         """With one more period's bets. A rule that has faded stays so."""
         if self.status(alpha) == "faded" or not (over.gain.any() or under.gain.any()):
             return self

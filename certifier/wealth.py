@@ -27,7 +27,7 @@ class Wealth:
     """One log-wealth for each of STAKES."""
 
     @classmethod
-    def fresh(cls, unaimed: float = UNAIMED) -> "Wealth":
+    def fresh(cls, unaimed: float = UNAIMED) -> Wealth:
         return cls(math.log(1 - unaimed), np.full(len(STAKES), math.log(unaimed / len(STAKES))))
 
     @property
@@ -35,11 +35,11 @@ class Wealth:
         return float(np.logaddexp.reduce(self.log_unaimed, initial=self.log_aimed))
 
     @classmethod
-    def least(cls, wealths: "Sequence[Wealth]") -> "Wealth":
+    def least(cls, wealths: Sequence[Wealth]) -> Wealth:
         """Stake by stake. It is an e-value if any one of them is."""
         return cls(min(w.log_aimed for w in wealths), np.min([w.log_unaimed for w in wealths], axis=0))
 
-    def topped_up(self, added: float) -> "Wealth":
+    def topped_up(self, added: float) -> Wealth:
         """With `added` times the capital put in afresh, and counted in units of the new total."""
         fresh, log_added, log_total = self.fresh(), math.log(added), math.log1p(added)
         return Wealth(
@@ -47,7 +47,7 @@ class Wealth:
             np.logaddexp(self.log_unaimed, fresh.log_unaimed + log_added) - log_total,
         )
 
-    def after(self, bets: Bets, log_target: float, later_variance: float = 0.0) -> "Wealth":
+    def after(self, bets: Bets, log_target: float, later_variance: float = 0.0) -> Wealth:
         """`later_variance` is the summed variance of the bets that are expected after these."""
         aimed = _aimed(self.log_aimed, bets, log_target, later_variance)
         return Wealth(aimed, self.log_unaimed + log_growth(bets.gain, STAKES))

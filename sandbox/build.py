@@ -1,5 +1,6 @@
 """Building CPython for WebAssembly, with every system call replaced by a trap."""
 
+import os
 import shutil
 import subprocess
 import sys
@@ -22,7 +23,8 @@ def build_wasm() -> bytes:
         (folder / "bare.wit").write_text(WORLD)
         shutil.copy(BOOT, folder)
         command = [sys.executable, "-c", COMPONENTIZE, *ARGUMENTS]
-        done = subprocess.run(command, cwd=folder, capture_output=True, text=True, errors="replace")
+        env = os.environ | {"RUST_BACKTRACE": "0"}  # A backtrace would push the cause out of the message.
+        done = subprocess.run(command, cwd=folder, env=env, capture_output=True, text=True, errors="replace")
         if done.returncode and (limit := memory_limit()) and limit < BUILD_ADDRESS_SPACE:
             raise SandboxError(
                 f"Could not build the sandbox under ulimit -v {limit >> 10}. Run once with at least "
@@ -32,6 +34,6 @@ def build_wasm() -> bytes:
             raise SandboxError(
                 f"Could not build the sandbox: {done.stderr.strip()[-500:] or 'the build was killed'}\n"
                 "It needs about 1 GB of memory and 200 MB of temporary disk space. If you have those, "
-                "run `pip install --force-reinstall nxn-discover` and try again."
+                "install nxn-discover again, in a new environment."
             )
         return (folder / "python.wasm").read_bytes()

@@ -5,13 +5,14 @@ import zlib
 from collections.abc import Callable
 from pathlib import Path
 
+lazy from filelock import FileLock
+lazy from platformdirs import user_cache_dir
+
 from sandbox.errors import SandboxError
 from sandbox.files import remove_partials, replacing
 
 
 def cache_folder() -> Path:
-    from platformdirs import user_cache_dir
-
     return Path(os.environ.get("NXN_CACHE_DIR") or user_cache_dir("nxn-discover"))
 
 
@@ -25,8 +26,6 @@ def cached(
     path = cache_folder() / name
     try:
         if not usable(path):
-            from filelock import FileLock
-
             path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
             if notify and any(path.parent.glob(f".{path.name}.*.partial")):
                 notify(f"Waiting for any other run that is preparing {path.name}.")

@@ -57,7 +57,7 @@ class Failure:
     code: str = field(default="", repr=False, compare=False)
 
     @classmethod
-    def checked(cls, reported: Any, code: str) -> "Failure":
+    def checked(cls, reported: Any, code: str) -> Failure:
         kind, line, message = reported
         known = getattr(builtins, kind, None)
         if not (isinstance(known, type) and issubclass(known, BaseException)):

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-Ints = NDArray[np.integer[Any]]
+type Ints = NDArray[np.integer[Any]]
 LOW = 0xFFFFFFFF
 
 
@@ -20,7 +20,7 @@ class Favourites(NamedTuple):
     @property
     def first(self) -> Ints:
         """Each unit's first code, or 0."""
-        return np.where(np.diff(self.offsets) > 0, np.append(self.codes, 0)[self.offsets[:-1]], 0)
+        return np.where(np.diff(self.offsets) > 0, np.append(self.codes, np.int64(0))[self.offsets[:-1]], 0)
 
 
 def favourites(kind: str, values: Sequence[Any], codes: Ints, offsets: Ints) -> Favourites:

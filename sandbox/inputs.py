@@ -47,7 +47,7 @@ class Histories(Protocol):
     def event_columns(self) -> Mapping[str, Column]: ...
     @property
     def user_columns(self) -> Mapping[str, Column]: ...
-    def take(self, units: Ints) -> "Histories": ...
+    def take(self, units: Ints) -> Histories: ...
 
 
 @dataclass(frozen=True)
@@ -60,7 +60,7 @@ class Schema:
     task: TaskKind
 
     @classmethod
-    def of(cls, item_columns: Mapping[str, Column], histories: Histories, task: TaskKind) -> "Schema":
+    def of(cls, item_columns: Mapping[str, Column], histories: Histories, task: TaskKind) -> Schema:
         item, event, user = (
             {name: column.kind for name, column in table.items()}
             for table in (item_columns, histories.event_columns, histories.user_columns)

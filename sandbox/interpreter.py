@@ -6,20 +6,20 @@ import platform
 import threading
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING
+lazy from importlib.metadata import version
+
+lazy from wasmtime import WasmtimeError
 
 from sandbox.build import BOOT, WORLD, build_wasm
 from sandbox.cache import cached_part
 from sandbox.errors import InvalidHypothesis, SandboxError
 from sandbox.files import write_atomically
-
-if TYPE_CHECKING:
-    from sandbox.machine import Machine
+lazy from sandbox.machine import Machine, compile_wasm, is_compact
 
 MAX_WASM = 64 << 20
 DIGEST_LENGTH = 64
 
-_machines: dict[str, "Machine"] = {}
+_machines: dict[str, Machine] = {}
 _verified: set[tuple[str, str]] = set()
 """The hashes of files that have been unpacked, each with that of its content."""
 _opening = threading.Lock()
@@ -34,7 +34,7 @@ class Interpreter:
         """The SHA-256 of the WebAssembly."""
 
     @classmethod
-    def local(cls, notify: Callable[[str], None] = lambda message: None) -> "Interpreter":
+    def local(cls, notify: Callable[[str], None] = lambda message: None) -> Interpreter:
         """This machine's build, made on first use."""
 
         def build() -> bytes:
@@ -49,7 +49,7 @@ class Interpreter:
         return interpreter
 
     @classmethod
-    def load(cls, path: Path | str, digest: str) -> "Interpreter":
+    def load(cls, path: Path | str, digest: str) -> Interpreter:
         """The build that `save` wrote. It is untrusted: WebAssembly only, compiled here."""
         try:
             with Path(path).open("rb") as file:
@@ -66,17 +66,14 @@ class Interpreter:
     def save(self, path: Path | str) -> None:
         write_atomically(Path(path), self._xz)
 
-    def machine(self, notify: Callable[[str], None] = lambda message: None) -> "Machine":
+    def machine(self, notify: Callable[[str], None] = lambda message: None) -> Machine:
         """The compiled form, shared by all threads."""
         with _opening:
             if self.digest not in _machines:
                 _machines[self.digest] = self._open(notify)
             return _machines[self.digest]
 
-    def _open(self, notify: Callable[[str], None]) -> "Machine":
-        from wasmtime import WasmtimeError
-
-        from sandbox.machine import Machine, compile_wasm, is_compact
+    def _open(self, notify: Callable[[str], None]) -> Machine:
 
         def compiled() -> bytearray:
             notify("Compiling the sandbox for this machine.")
@@ -110,6 +107,4 @@ def sha256(content: bytes) -> str:
 
 
 def installed(distribution: str) -> str:
-    from importlib.metadata import version
-
     return version(distribution)

@@ -7,7 +7,7 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from functools import cached_property
 from itertools import chain
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -19,9 +19,7 @@ from sandbox.output import Output
 from sandbox.reasons import FIXED, explain
 from sandbox.reply import MALFORMED, read_output, require
 from sandbox.state import reordered_sample, same_results
-
-if TYPE_CHECKING:
-    from sandbox.machine import Instance
+lazy from sandbox.machine import Instance
 
 MAX_CODE = 100_000
 MAX_STOP = 10_000
@@ -127,7 +125,7 @@ class Sandbox:
                 raise InvalidHypothesis(FIXED["malformed"]) from None
 
     @contextmanager
-    def _instance(self, memory: int, schema: str | None) -> Iterator["Instance"]:
+    def _instance(self, memory: int, schema: str | None) -> Iterator[Instance]:
         """With a `schema`, one that is kept if all goes well. Under a memory limit, none can be spared."""
         idle = (
             self._idle.setdefault(schema, [])
@@ -146,7 +144,7 @@ class Sandbox:
                 idle.append(instance)
 
 
-def _close(idle: dict[str, list["Instance"]]) -> None:
+def _close(idle: dict[str, list[Instance]]) -> None:
     for instance in chain.from_iterable(idle.values()):
         instance.close()
 

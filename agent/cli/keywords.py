@@ -3,11 +3,9 @@
 import inspect
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any, Literal, TypedDict, TypeVar, get_args
+from typing import Any, Literal, TypedDict, get_args
 
 from agent.data.steps import Step
-
-F = TypeVar("F", bound=Callable[..., Any])
 
 
 class DataKeywords(TypedDict, total=False):
@@ -62,7 +60,7 @@ class RunKeywords(DataKeywords, total=False):
     report: bool
 
 
-def spelt_out(function: F) -> F:
+def spelt_out[F: Callable[..., Any]](function: F) -> F:
     """Show `**options: Unpack[...]` one by one in the signature, which is what notebooks complete from."""
     signature = inspect.signature(function)
     *named, options = signature.parameters.values()

@@ -13,6 +13,7 @@ from agent.cli.config import with_config
 from agent.cli.memory import economise, shortage
 from agent.errors import UserError
 from agent.terminal import progress
+lazy from sandbox import SandboxError
 
 COMMANDS = ["discover", "certify", "watch", "describe", "replay", "report"]
 COMMANDS += ["recommend", "score", "predict", "export"]
@@ -55,7 +56,6 @@ def _dispatch(words: list[str]) -> int:
         sys.path.sort(key=lambda entry: Path(entry).resolve() == Path.cwd())
 
     economise()
-    from sandbox import SandboxError
 
     code = None
     try:

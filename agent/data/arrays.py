@@ -98,7 +98,7 @@ class Column:
     values: list[Any]
     codes: NDArray[np.int32]
 
-    def take(self, rows: Ints) -> "Column":
+    def take(self, rows: Ints) -> Column:
         return Column(self.kind, self.values, self.codes[rows])
 
 
@@ -134,12 +134,12 @@ class Histories:
     def favourites(self, of_items: Column) -> Favourites:
         return favourites(of_items.kind, of_items.values, of_items.codes[self.item], self.offsets)
 
-    def of_events(self, offsets: Ints, events: Ints) -> "Histories":
+    def of_events(self, offsets: Ints, events: Ints) -> Histories:
         """The same units, with these events."""
         columns = {name: column.take(events) for name, column in self.event_columns.items()}
         return Histories(offsets, self.item[events], self.time[events], columns, self.user_columns)
 
-    def take(self, units: Ints) -> "Histories":
+    def take(self, units: Ints) -> Histories:
         of_users = {name: column.take(units) for name, column in self.user_columns.items()}
         return replace(self.of_events(*spans(self.offsets, units)), user_columns=of_users)
 
@@ -157,6 +157,6 @@ class Outcomes:
     def sizes(self) -> Ints:
         return np.diff(self.offsets)
 
-    def take(self, units: Ints) -> "Outcomes":
+    def take(self, units: Ints) -> Outcomes:
         offsets, positions = spans(self.offsets, units)
         return Outcomes(offsets, self.item[positions], self.time[positions])

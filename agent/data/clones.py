@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+lazy from scipy.sparse import coo_array, csgraph
 
 from agent.data.arrays import distinct, owners, spans
 from agent.data.hashing import Hashes, mix
@@ -21,8 +22,6 @@ MAX_COMPARED_EVENTS = 4_000_000
 
 def find_clones(log: EventLog) -> Mask:
     """All but one user of each group whose sequences are too alike to be chance."""
-    from scipy.sparse import coo_array, csgraph
-
     offsets, time, users = log.offsets, log.events.time, len(log.user_ids)
     item, start = _in_item_order(log), time[offsets[:-1]]
     whole = _sequence_hashes(offsets, item)
@@ -37,7 +36,8 @@ def find_clones(log: EventLog) -> Mask:
     # Comparing sequences is the costly part, so the likeliest pairs go first.
     likely = np.argsort(~timed, kind="stable")
     likely = likely[(timed | ~heads.any(axis=1) | ~tails.any(axis=1))[likely]]
-    likely = likely[np.cumsum(np.diff(offsets)[pairs[0, likely]]) <= MAX_COMPARED_EVENTS]
+    compared = np.cumsum(np.diff(offsets)[pairs[0, likely]])
+    likely = likely[compared <= MAX_COMPARED_EVENTS]
     if not len(likely):
         return np.zeros(users, bool)
     pairs, timed = pairs[:, likely], timed[likely]
@@ -67,7 +67,8 @@ def find_clones(log: EventLog) -> Mask:
     size = groups(sure | timed)[1]
     group, _ = groups(sure | (timed & (size[pairs[0]] >= np.maximum(bucket[likely] / 4, 3))))
     by_key, clones = np.argsort(log.user_keys), np.ones(users, bool)
-    clones[by_key[np.unique(group[by_key], return_index=True)[1]]] = False
+    _, firsts = np.unique(group[by_key], return_index=True)
+    clones[by_key[firsts]] = False
     return clones
 
 
@@ -104,7 +105,8 @@ def _like_pairs(offsets: Ints, item: Ints, start: Ints, whole: Hashes) -> tuple[
         bucket = np.cumsum(~same)[same]
         found.append(np.stack([order[:-1][same], order[1:][same], np.bincount(bucket)[bucket] + 1]))
     pairs = np.concatenate(found, axis=1)
-    pairs = pairs[:, sum(hashes[pairs[0]] == hashes[pairs[1]] for hashes in least) >= MIN_HASHES / 3]
+    agreeing = sum(hashes[pairs[0]] == hashes[pairs[1]] for hashes in least)
+    pairs = pairs[:, agreeing >= MIN_HASHES / 3]
     pairs = pairs[:, np.unique(pairs[0] << 32 | pairs[1], return_index=True)[1]]
     return pairs[:2], pairs[2]
 
@@ -128,7 +130,7 @@ class _Overlap:
     """For each pair, how many values the one with more has."""
 
     @classmethod
-    def of(cls, offsets: Ints, values: Ints, pairs: Ints) -> "_Overlap":
+    def of(cls, offsets: Ints, values: Ints, pairs: Ints) -> _Overlap:
         (left, first), (right, second) = (spans(offsets, side) for side in pairs)
         known, code = np.unique(values[np.append(first, second)], return_inverse=True)
         sides = (

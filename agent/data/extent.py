@@ -42,7 +42,7 @@ class Extent(Record):
     digest: str = ""
     """For a table: a hash of its rows as they are written."""
 
-    def first_rewritten(self, newer: "Extent") -> tuple[int, int] | None:
+    def first_rewritten(self, newer: Extent) -> tuple[int, int] | None:
         """The first stretch that both logs cover, and in which they differ."""
         if self.buckets != newer.buckets:  # They are of different users.
             return None
@@ -53,7 +53,7 @@ class Extent(Record):
         changed = (n for n in range(first, min(self.end, newer.end) >> scale) if then.get(n) != now.get(n))
         return next(((n << scale, n + 1 << scale) for n in changed), None)
 
-    def shares_rows(self, other: "Extent") -> bool:
+    def shares_rows(self, other: Extent) -> bool:
         ours, theirs = (np.frombuffer(base64.b64decode(extent.sketch), "<u2") for extent in (self, other))
         return int(np.count_nonzero((ours == theirs) & (ours > 0))) > CHANCE_MATCHES
 

@@ -7,6 +7,7 @@ from typing import Any
 
 import pyarrow as pa
 import pyarrow.parquet as pq
+lazy from python_calamine import CalamineError, CalamineWorkbook
 
 from agent.data.header import Expected, check_width, filled, find_header
 from agent.errors import UserError
@@ -31,8 +32,6 @@ def read_parquet(path: Path, rows: int | None = None) -> Iterator[pa.Table]:
 
 def read_workbook(path: Path, expected: Expected) -> tuple[pa.Table, str]:
     """The first sheet with a known header (or else the first), and the sheets that continue it."""
-    from python_calamine import CalamineError, CalamineWorkbook
-
     try:
         with CalamineWorkbook.from_path(path) as book:
             sheet = partial(book.get_sheet_by_name, load_merged_cells=False)
@@ -83,7 +82,7 @@ def _pandas_column(series: Any) -> pa.Array:
         series = series.astype("string")
     try:
         return pa.array(series, from_pandas=True)
-    except (pa.ArrowException, OverflowError):  # mixed types, such as the stock codes 71053 and "85123A"
+    except pa.ArrowException, OverflowError:  # mixed types, such as the stock codes 71053 and "85123A"
         return pa.array(series.astype("string"), from_pandas=True)
 
 

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from agent.data.arrays import Column
 
-Hashes = NDArray[np.uint64]
+type Hashes = NDArray[np.uint64]
 
 
 def hash_values(values: Iterable[Any], key: str = "") -> Hashes:

@@ -50,16 +50,16 @@ class EventLog:
     reading: Reading
     digest: str
     extent: Extent
-    rest: "Rest | None" = None
+    rest: Rest | None = None
 
-    def with_columns(self, wanted: Callable[[str], bool]) -> "EventLog":
+    def with_columns(self, wanted: Callable[[str], bool]) -> EventLog:
         def kept(columns: dict[str, Column]) -> dict[str, Column]:
             return {name: column for name, column in columns.items() if wanted(name)}
 
         tables = {role: replace(table, columns=kept(table.columns)) for role, table in self.tables.items()}
         return replace(self, events=replace(self.events, columns=kept(self.events.columns)), tables=tables)
 
-    def of_users(self, users: Ints, ends: Ints | None = None) -> "EventLog":
+    def of_users(self, users: Ints, ends: Ints | None = None) -> EventLog:
         """Each one's events, up to the row in `ends`."""
         offsets, rows = ranges(self.offsets[users], self.offsets[users + 1] if ends is None else ends)
         events = replace(self.events, columns=dict(self.events.columns))
@@ -263,5 +263,6 @@ def event_order(user: Ints, time: Ints, ties: Hashes) -> Ints:
     tied = np.flatnonzero(np.append(same, False) | np.append(False, same))
     groups = np.cumsum(np.append(True, ~same), dtype=np.int32)[tied]
     by_hash = np.argsort(ties[order[tied]])
-    order[tied] = order[tied[by_hash[np.argsort(groups[by_hash], kind="stable")]]]
+    by_group = np.argsort(groups[by_hash], kind="stable")
+    order[tied] = order[tied][by_hash][by_group]
     return order

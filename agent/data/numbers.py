@@ -86,7 +86,7 @@ class NumberReader:
             "Say which mark is decimal: --decimal point or --decimal comma."
         )
 
-    def settled(self) -> "NumberReader":
+    def settled(self) -> NumberReader:
         """A reader for the columns that were ambiguous: they follow the others, or else the format."""
         if len(self.proven) == 1:
             return NumberReader(min(self.proven))

@@ -80,7 +80,7 @@ class DataOptions(BaseModel):
         self.derivations()
         try:
             ZoneInfo(self.timezone)
-        except (KeyError, ValueError, OSError):
+        except KeyError, ValueError, OSError:
             raise UserError(f"Unknown --timezone {self.timezone!r}. Use a name like Europe/London.") from None
         self.encoding_of("event")
         return self

@@ -32,10 +32,9 @@ class Expression:
             raise self.error(f"it is over the limit of {MAX_SQL_CHARACTERS:,} characters")
         with connect() as db:
             tree = db.sql(f"SELECT json_serialize_sql({sql_string(f'SELECT {text}')})").fetchall()[0][0]
-        try:
-            tree = json.loads(tree)
-        except RecursionError:
-            raise self.error("it is nested too deeply. Build it in steps, with several --derive") from None
+        tree = json.loads(tree)
+        if "max_expression_depth" in tree.get("error_message", ""):
+            raise self.error("it is nested too deeply. Build it in steps, with several --derive")
         if tree["error"]:
             raise self.error(f"{tree['error_message']}. Write one DuckDB expression")
         query = tree["statements"][0]["node"]

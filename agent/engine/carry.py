@@ -2,10 +2,11 @@
 
 import math
 
+from pydantic import BaseModel
+
 from agent.data.limits import MIN_USERS
 from agent.engine import method
 from agent.engine.newer import Newer
-from agent.engine.options import M
 from agent.errors import NothingNew
 from agent.log.events import Judged, Screened
 from agent.log.patterns import Novelty, Pattern, Proposal, Shape, Standing
@@ -81,5 +82,5 @@ def _evidence(pattern: Pattern) -> float:
     return math.log(pattern.alpha_share or 1e-12) + pattern.log_e_sig
 
 
-def _part(kind: type[M], pattern: Pattern) -> M:
+def _part[M: BaseModel](kind: type[M], pattern: Pattern) -> M:
     return kind(**{name: getattr(pattern, name) for name in kind.model_fields})

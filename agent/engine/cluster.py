@@ -16,14 +16,13 @@ from typing import Any
 from uuid import uuid4
 
 from agent.data.scratch import Scratch
-from agent.engine.executor import T
 from agent.errors import UserError
 
 CONNECT_SECONDS = 10
 WORKER_SECONDS = 60
 
 
-def _call(work: Callable[..., T], *arguments: Any) -> T:
+def _call[T](work: Callable[..., T], *arguments: Any) -> T:
     return work(*(_read(value) if isinstance(value, Path) else value for value in arguments))
 
 
@@ -82,7 +81,7 @@ class Cluster:
         self._partitions, self._undo = uuid4().hex, ExitStack()
 
     @property
-    def workplace(self) -> "Cluster":
+    def workplace(self) -> Cluster:
         return self
 
     def scratch(self) -> Path:
@@ -108,7 +107,7 @@ class Cluster:
             weakref.finalize(value, self._paths.pop, id(value))
         return self._paths[id(value)]
 
-    def map(self, work: Callable[..., T], calls: Iterable[tuple[Any, ...]]) -> list[T]:
+    def map[T](self, work: Callable[..., T], calls: Iterable[tuple[Any, ...]]) -> list[T]:
         from distributed import KilledWorker
         from distributed.client import ClosedClientError
 

@@ -3,12 +3,11 @@
 import os
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any, Protocol, TypeVar
+from typing import Any, Protocol
 
 from agent.data.partitions import Local, Workplace
 from sandbox.limits import memory_limit
 
-T = TypeVar("T")
 ADDRESS_SPACE_PER_THREAD = 2 << 30
 """A sandbox reserves a third of this, and the rest is left for the data."""
 
@@ -20,7 +19,7 @@ class Executor(Protocol):
     def workplace(self) -> Workplace:
         """Where a large log is partitioned."""
 
-    def map(self, work: Callable[..., T], calls: Iterable[tuple[Any, ...]]) -> list[T]: ...
+    def map[T](self, work: Callable[..., T], calls: Iterable[tuple[Any, ...]]) -> list[T]: ...
 
     def close(self) -> None: ...
 
@@ -35,7 +34,7 @@ class Threads:
         self.workplace = Local()
         self._pool = ThreadPoolExecutor(self.workers)
 
-    def map(self, work: Callable[..., T], calls: Iterable[tuple[Any, ...]]) -> list[T]:
+    def map[T](self, work: Callable[..., T], calls: Iterable[tuple[Any, ...]]) -> list[T]:
         return list(self._pool.map(lambda arguments: work(*arguments), calls))
 
     def close(self) -> None:

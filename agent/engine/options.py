@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from pydantic import BaseModel, Field, ValidationError
 
@@ -24,11 +24,11 @@ from agent.tasks.next_items.population import cut_holdouts
 from agent.tasks.rows.table import load_table
 from agent.tasks.rows.windows import cut_window
 from agent.terminal import progress
+lazy from agent.data.shop import planted_shop
 
 NEXT_ITEMS_ONLY = ("holdout", "target", "min_gap", "against", "enrich")
 EVENTS_ONLY = ("user_col", "item_col", "time_col", "event_header", "item_header", "user_header")
 TABLE_ONLY = ("group_col", "row_header")
-M = TypeVar("M", bound=BaseModel)
 
 
 class Resources(Record):
@@ -38,7 +38,7 @@ class Resources(Record):
     max_tokens: int | None = Field(default=None, ge=1)
     context: int | None = Field(default=None, ge=MIN_CONTEXT)
     reply_tokens: int | None = Field(default=None, ge=1)
-    timeout: float | None = Field(default=None, gt=0)
+    timeout: float | None = Field(default=None, gt=0, le=1_000_000)
     workers: int | None = Field(default=None, ge=1)
     cluster: str | None = None
     quiet: bool = False
@@ -49,7 +49,7 @@ class Resources(Record):
             progress(message)
 
 
-def validated(model: type[M], given: Mapping[str, Any], base: M | None = None) -> M:
+def validated[M: BaseModel](model: type[M], given: Mapping[str, Any], base: M | None = None) -> M:
     """`base` with the options that are given. A mistake is worded in terms of the flags."""
     try:
         return model(**(base.model_dump() if base else {}) | dict(given))
@@ -78,7 +78,7 @@ class RunOptions:
     @classmethod
     def of(
         cls, events: Any = None, items: Any = None, users: Any = None, hypotheses: Any = None, **options: Any
-    ) -> "RunOptions":
+    ) -> RunOptions:
         against, table = options.pop("against", None), options.pop("table", None)
         reading, resources, chosen = _sorted_out(options)
         own = [] if hypotheses is None else read_hypotheses(hypotheses)
@@ -108,7 +108,7 @@ class RunOptions:
         return cls(sources, data, settings, resources, own, against)
 
     @classmethod
-    def logged(cls, started: Started, named: Sources, options: Mapping[str, Any]) -> "RunOptions":
+    def logged(cls, started: Started, named: Sources, options: Mapping[str, Any]) -> RunOptions:
         """A run's own. Its settings may be repeated, but not changed."""
         options = {
             "max_tokens": started.provenance.max_tokens,
@@ -142,7 +142,7 @@ class RunOptions:
     @classmethod
     def continued(
         cls, started: Started, data: DataOptions, hypotheses: Any, given: dict[str, Any]
-    ) -> "RunOptions":
+    ) -> RunOptions:
         """For a study's next step, still without its data. What is not given is as in the last."""
         settings = started.settings
         check_same_question(started, data)
@@ -238,8 +238,6 @@ def source_names(sources: Sources | None) -> SourceNames:
 
 
 def shop_sources(seed: int) -> Sources:
-    from agent.data.shop import planted_shop
-
     return Sources(*planted_shop(seed))
 
 

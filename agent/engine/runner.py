@@ -33,6 +33,7 @@ from agent.proposers.endpoint.address import public_url
 from agent.tasks.next_items.against import Scores, scores_of
 from agent.terminal import progress
 from sandbox import Interpreter, SandboxError
+lazy from agent.engine.cluster import Cluster
 
 VERSIONED = ("nxn-discover", "numpy", "scipy", "duckdb", "pyarrow", "wasmtime", "componentize-py", "openai")
 
@@ -203,7 +204,6 @@ def _against(options: RunOptions, vault: Vault) -> tuple[Scores, Against] | None
 def _executor(resources: Resources, folder: Path) -> Executor:
     if resources.cluster is None:
         return Threads(resources.workers)
-    from agent.engine.cluster import Cluster
 
     return Cluster(resources.cluster, folder)
 

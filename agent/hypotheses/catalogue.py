@@ -104,12 +104,13 @@ class Catalogue:
         index = self.index(column)
         cells: Any
         if operation == "between":
-            cells = np.arange(*index.cells_between(*arguments))  # type: ignore[call-overload]
+            cells = np.arange(*index.cells_between(*arguments))
         elif operation == "matching":
             cells = index.cells_matching(list(arguments))
         else:
             cells = index.cells_holding.get(arguments[0], [])
-        return self.by_popularity[index.ranks[spans(index.offsets, np.array(cells, np.int64))[1]]]
+        _, places = spans(index.offsets, np.array(cells, np.int64))
+        return self.by_popularity[index.ranks[places]]
 
 
 def _appeal(choosers: NDArray[Any], lengths: Ints) -> Floats:

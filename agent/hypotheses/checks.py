@@ -43,7 +43,7 @@ class StaticChecks:
             return f"the code is nested more than {MAX_NESTING} deep; use a loop, or several statements"
         try:
             syntax_of(code)
-        except (ValueError, RecursionError):
+        except ValueError, RecursionError:
             return "the code holds an expression that is too large"
         checks = _misspelt_scope, _id_as_number, self._tags_as_one, self._unknown_literal, self._wrong_sets
         return next(filter(None, (check(tree) for check in checks)), None)

@@ -60,7 +60,7 @@ class Cells:
     cells: Ints
 
     @classmethod
-    def from_pairs(cls, index: Index, count: int, sets: Ints, cells: Ints) -> "Cells":
+    def from_pairs(cls, index: Index, count: int, sets: Ints, cells: Ints) -> Cells:
         sets, cells = np.divmod(distinct(sets * len(index.values) + cells), len(index.values))
         return cls(index, np.searchsorted(sets, np.arange(count + 1)), cells)
 
@@ -169,7 +169,7 @@ class Combined:
     @classmethod
     def of(
         cls, catalogue: Catalogue, operation: str, left: tuple[Family, Ints], right: tuple[Family, Ints]
-    ) -> "Combined":
+    ) -> Combined:
         if operation == "and" and right[0].mean_size < left[0].mean_size:
             left, right = right, left  # `head` lists the left side and tests the right.
         size = left[0].mean_size + (right[0].mean_size if operation == "or" else 0)

@@ -77,7 +77,7 @@ def plain_parts(code: str, task: str) -> Plain | None:
             if ast.unparse(test) != "True"
         )
         steps = _steps(sets, task)
-    except (InvalidHypothesis, RecursionError):
+    except InvalidHypothesis, RecursionError:
         return None
     return Plain(conditions, steps) if len(conditions) + len(steps) <= 2 * MAX_PARTS else None
 

@@ -29,7 +29,7 @@ class Restrictions:
     set_of_unit: Ints
 
     @classmethod
-    def from_output(cls, catalogue: Catalogue, output: Output, folds: Ints) -> "Restrictions":
+    def from_output(cls, catalogue: Catalogue, output: Output, folds: Ints) -> Restrictions:
         family_of_unit, set_of_unit = np.full(len(folds), -1), np.zeros(len(folds), np.int64)
         families: list[Family] = []
         limit, first = WorkLimit(), 0
@@ -44,7 +44,7 @@ class Restrictions:
         return cls(catalogue, families, family_of_unit, set_of_unit)
 
     @classmethod
-    def joined(cls, pieces: "list[tuple[Restrictions, slice]]") -> "Restrictions":
+    def joined(cls, pieces: list[tuple[Restrictions, slice]]) -> Restrictions:
         families: list[Family] = []
         numbers = []
         for piece, units in pieces:
@@ -54,30 +54,30 @@ class Restrictions:
         return cls(pieces[0][0].catalogue, families, np.concatenate(numbers), sets)
 
     @classmethod
-    def own_items(cls, catalogue: Catalogue, histories: Histories) -> "Restrictions":
+    def own_items(cls, catalogue: Catalogue, histories: Histories) -> Restrictions:
         if (family := _own_items.get(histories)) is None or family.index is not catalogue.by_item:
             family = _own_items[histories] = Cells(catalogue.by_item, histories.offsets, histories.item)
         return cls(catalogue, [family], np.zeros(len(histories), np.int64), np.arange(len(histories)))
 
     @classmethod
-    def all_items(cls, catalogue: Catalogue, units: int) -> "Restrictions":
+    def all_items(cls, catalogue: Catalogue, units: int) -> Restrictions:
         first = np.zeros(units, np.int64)
         return cls(catalogue, [_prefix(catalogue, catalogue.size)], first, first)
 
     @classmethod
-    def nobody(cls, catalogue: Catalogue, units: int) -> "Restrictions":
+    def nobody(cls, catalogue: Catalogue, units: int) -> Restrictions:
         return cls(catalogue, [], np.full(units, -1), np.zeros(units, np.int64))
 
     @property
     def in_scope(self) -> Mask:
         return self.family_of_unit >= 0
 
-    def of(self, units: slice, scope: Mask) -> "Restrictions":
+    def of(self, units: slice, scope: Mask) -> Restrictions:
         """For some of the units, of which only those in `scope` keep their sets."""
         families = np.where(scope, self.family_of_unit[units], -1)
         return Restrictions(self.catalogue, self.families, families, self.set_of_unit[units])
 
-    def combined(self, operation: str, other: "Restrictions") -> "Restrictions":
+    def combined(self, operation: str, other: Restrictions) -> Restrictions:
         """Unit by unit. The two must have one scope."""
         pairs = np.where(self.in_scope, self.family_of_unit * len(other.families) + other.family_of_unit, -1)
         found = Restrictions.nobody(self.catalogue, len(pairs))
@@ -111,7 +111,7 @@ class Restrictions:
                 result[rows] = family.contains(sets, items if len(rows) == len(items) else items[rows], None)
         return result
 
-    def most_popular(self, units: Ints, k: int, without: "Restrictions | None" = None) -> Ints:
+    def most_popular(self, units: Ints, k: int, without: Restrictions | None = None) -> Ints:
         """A row of up to `k` members for each unit, padded with -1. `without` is from `own_items`."""
         result = np.full((len(units), k), -1)
         for family, rows in self._by_family(units):
@@ -123,7 +123,7 @@ class Restrictions:
             result[rows] = padded(owner, item, len(sets), k)[repeat]
         return result
 
-    def some_popular(self, k: int, without: "Restrictions | None") -> Ints:
+    def some_popular(self, k: int, without: Restrictions | None) -> Ints:
         """As `most_popular`, for all units, where a list only suggests: one that costs too much is empty."""
         result = np.full((len(self.in_scope), k), -1)
         for start in range(0, len(result), LISTED_UNITS):

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from functools import lru_cache
 from itertools import islice
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 from agent.hypotheses.families import case_of
 from agent.hypotheses.grammar import UNSEEN, code_of
@@ -21,7 +21,6 @@ MAX_FORMS_MET = 200
 FEW = 3
 """Each value of a list this short must earn its place. A longer list is one idea."""
 GUARD = re.compile(r"[\w.]+ is (not )?None")
-Node = TypeVar("Node", bound=ast.AST)
 Replacement = ast.AST | list[ast.stmt]
 
 
@@ -146,7 +145,7 @@ def _parts(node: ast.AST) -> Iterator[tuple[ast.AST, Replacement]]:
             yield test, ast.comprehension(target, source, tests, 0)
 
 
-def _each_left_out(parts: list[Node]) -> list[tuple[Node, list[Node]]]:
+def _each_left_out[Node: ast.AST](parts: list[Node]) -> list[tuple[Node, list[Node]]]:
     return [(part, [other for other in parts if other is not part]) for part in parts if len(parts) > 1]
 
 

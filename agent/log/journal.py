@@ -11,7 +11,7 @@ import os
 from collections import deque
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from pydantic import ValidationError
 
@@ -28,7 +28,6 @@ FIRST_BYTES = b'{"previous":"",'
 TOLERANCE = 1e-9
 WORDS = (".proposal.claim", ".claim_by", ".model_claim", ".why.detail", ".reason", ".note", ".headline")
 """Fields that hold sentences. They are not compared, so rewording one breaks no run."""
-E = TypeVar("E", bound=Event)
 Watch = Callable[[Event, Run], None]
 
 
@@ -140,7 +139,7 @@ class Journal:
         """Whether the next event will be a new one."""
         return self._writing and not self._pending
 
-    def recall(self, kind: type[E], produce: Callable[[], E], fits: Callable[[E], bool]) -> E:
+    def recall[E: Event](self, kind: type[E], produce: Callable[[], E], fits: Callable[[E], bool]) -> E:
         """Take an event from outside, such as a reply, from the log if it is there."""
         if isinstance(logged := self.upcoming, kind) and fits(logged):
             return self.record(logged)
@@ -150,7 +149,7 @@ class Journal:
             raise EndOfLog
         return self.record(produce())
 
-    def record(self, event: E) -> E:
+    def record[E: Event](self, event: E) -> E:
         if self._pending:
             logged, seal = self._pending[0]
             if difference := first_difference(logged.model_dump(mode="json"), event.model_dump(mode="json")):

@@ -4,6 +4,8 @@ import math
 from collections.abc import Iterable
 from typing import Any, Literal
 
+lazy import pandas as pd
+
 from agent.data.records import Record
 from agent.terminal import without_controls
 from certifier.reasons import WORDING, Reason
@@ -274,8 +276,6 @@ COLUMNS = FIRST_COLUMNS + [
 
 def html_table(header: Iterable[str], rows: Iterable[Iterable[Any]]) -> str:
     """For a notebook. The classes keep MathJax from reading the text as formulas."""
-    import pandas as pd
-
     frame = pd.DataFrame(map(list, rows), columns=list(header), dtype=object).fillna("")
     table = frame.to_html(index=False, float_format="{:.3g}".format, classes="tex2jax_ignore mathjax_ignore")
     return without_controls(table, keep="\n\t")

@@ -5,7 +5,9 @@ from collections import Counter
 from dataclasses import dataclass, field
 from hashlib import sha256
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, get_args
+from typing import Any, get_args
+
+lazy import pandas as pd
 
 from agent.data.enrichment import Enrichment
 from agent.log.events import (
@@ -25,9 +27,6 @@ from agent.log.events import (
 from agent.log.looks import Watched
 from agent.log.patterns import COLUMNS, Novelty, Pattern, html_table
 from agent.log.study import Look, Observation
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 RESULTS: tuple[Result, ...] = get_args(Result)
 SHOWN = ("name", "claim", "kind", "verdict", "lift", "added_lift", "coverage", "restates")
@@ -181,10 +180,8 @@ class Run:
         """What `patterns.json` holds."""
         return as_json_list(self.patterns)
 
-    def table(self) -> "pd.DataFrame":
+    def table(self) -> pd.DataFrame:
         """The patterns as a data frame."""
-        import pandas as pd
-
         return pd.DataFrame([pattern.row() for pattern in self.patterns], columns=COLUMNS)
 
     def _repr_html_(self) -> str:

@@ -23,7 +23,7 @@ class Capital(Record):
     """For each test: the aimed capital, and then one for each stake."""
 
     @classmethod
-    def of(cls, share: float, *wealths: Wealth) -> "Capital":
+    def of(cls, share: float, *wealths: Wealth) -> Capital:
         return cls(share=share, log_wealths=tuple((w.log_aimed, *w.log_unaimed.tolist()) for w in wealths))
 
     @property

@@ -34,7 +34,7 @@ class Briefing:
     tool_calls: int = 0
 
     @classmethod
-    def of(cls, round: int, settings: Settings, tools: Tools, earlier: list[Pattern]) -> "Briefing":
+    def of(cls, round: int, settings: Settings, tools: Tools, earlier: list[Pattern]) -> Briefing:
         """For the run's own proposer."""
         if settings.proposer == "search":
             return cls.for_search(round, settings, tools, earlier)
@@ -49,7 +49,7 @@ class Briefing:
         return replace(briefing, items=items, remainders=remainders, tool_calls=settings.tool_calls)
 
     @classmethod
-    def for_search(cls, round: int, settings: Settings, tools: Tools, earlier: list[Pattern]) -> "Briefing":
+    def for_search(cls, round: int, settings: Settings, tools: Tools, earlier: list[Pattern]) -> Briefing:
         wanted = settings.mined_per_round or settings.per_round
         asked, leads = (settings.rounds, wanted, settings.seed, settings.goal), tools.leads(earlier, wanted)
         return cls(round, *asked, tools.profile, tools.grammar, tuple(leads), tuple(earlier))

@@ -145,7 +145,7 @@ def _question(call: ToolCall) -> Arguments | str:
     except ValidationError as error:
         first = error.errors()[0]
         fault = f"{quote('.'.join(map(str, first['loc'])))}: {first['msg']}"
-    except (ValueError, AttributeError, RecursionError):
+    except ValueError, AttributeError, RecursionError:
         fault = "the arguments are not a JSON object"
     return f"Error: {fault}. {call.name} takes {', '.join(TOOLS[call.name].model_fields)}."
 

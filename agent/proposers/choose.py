@@ -5,6 +5,10 @@ from agent.log.events import Settings
 from agent.proposers.base import Proposer
 from agent.proposers.listed import FilesProposer
 from agent.terminal import progress
+lazy from agent.proposers.embedded.proposer import EmbeddedProposer
+lazy from agent.proposers.endpoint.chat import RetryPolicy
+lazy from agent.proposers.endpoint.proposer import EndpointProposer
+lazy from agent.proposers.search import SearchProposer
 
 
 def proposer_kind(proposer: str | None, model: str | None, base_url: str | None) -> str:
@@ -32,15 +36,9 @@ def make_proposer(
     if settings.proposer == "files":
         return FilesProposer(files)
     if settings.proposer == "search":
-        from agent.proposers.search import SearchProposer
-
         return SearchProposer()
     if settings.proposer == "endpoint":
-        from agent.proposers.endpoint.chat import RetryPolicy
-        from agent.proposers.endpoint.proposer import EndpointProposer
-
         policy = RetryPolicy(timeout=timeout or RetryPolicy.timeout)
         return EndpointProposer(settings.model or "", base_url, policy, reply_tokens, context)
-    from agent.proposers.embedded.proposer import EmbeddedProposer
 
     return EmbeddedProposer(settings.model, progress, reply_tokens, timeout)

@@ -77,5 +77,5 @@ def _read(given: object) -> tuple[str, str]:
         raise UserError(f"{path} is too large to be a hypothesis. Data files go after --events.")
     try:
         return path.stem, decode_source(path.read_bytes())
-    except (SyntaxError, UnicodeDecodeError):
+    except SyntaxError, UnicodeDecodeError:
         raise UserError(f"{path} is not Python source in UTF-8. Save it again as UTF-8.") from None

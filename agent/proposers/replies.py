@@ -72,7 +72,7 @@ def objects_in(text: str) -> Iterator[dict[str, Any] | None]:
     while broken < MAX_BROKEN and (start := _OBJECT.search(text, position)):
         try:
             value, position = decoder.raw_decode(text, start.start())
-        except (ValueError, RecursionError):
+        except ValueError, RecursionError:
             value, position, broken = None, start.end(), broken + 1
         yield value
 

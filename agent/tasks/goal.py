@@ -34,7 +34,7 @@ class Goal:
         if not words or not (however_common or any(w not in self._common and not w.isdigit() for w in words)):
             return False
         runs = (self._words[start : start + len(words)] for start in range(len(self._words) - len(words) + 1))
-        return any(all(map(_is_same_word, words, run)) for run in runs)
+        return any(all(map(_is_same_word, words, run, strict=False)) for run in runs)
 
     def names_column(self, name: str) -> bool:
         """As "prices" names `UnitPrice`."""

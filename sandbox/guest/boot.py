@@ -6,13 +6,13 @@ import io
 import sys
 from typing import Any
 
-import wit_world
+import wit
 
 # Nothing can be read from disk after the build, so what the allowed modules load lazily is here too.
 PRELOADED = """
-    __future__ _strptime array binascii bisect calendar collections collections.abc copy dataclasses datetime
-    difflib encodings.ascii encodings.latin_1 encodings.unicode_escape functools heapq itertools json marshal
-    math operator re statistics string typing unicodedata warnings
+    __future__ _colorize _strptime array binascii bisect calendar collections collections.abc contextlib copy
+    dataclasses datetime difflib encodings.ascii encodings.latin_1 encodings.unicode_escape functools heapq
+    inspect itertools json marshal math operator re statistics string typing unicodedata warnings
 """
 for name in PRELOADED.split():
     importlib.import_module(name)
@@ -29,7 +29,8 @@ gc.freeze()  # A collection would otherwise copy every page of the snapshot in e
 scope: dict[str, Any] = {}
 
 
-class WitWorld(wit_world.WitWorld):
+@wit.guest
+class Exports(wit.WorldExports):
     def call(self, source: str, data: str) -> str:
         scope["data"] = data
         exec(source, scope)

@@ -30,7 +30,7 @@ class ItemSet:
     def __init__(self, *terms: Term) -> None:
         self._terms = terms
 
-    def __or__(self, other: "ItemSet") -> "ItemSet":
+    def __or__(self, other: ItemSet) -> ItemSet:
         terms = list(self._terms)
         for term in operand(other)._terms:
             shape, arguments = term
@@ -47,13 +47,13 @@ class ItemSet:
             raise Stop("steps")
         return ItemSet(*terms)
 
-    def __and__(self, other: "ItemSet") -> "ItemSet":
+    def __and__(self, other: ItemSet) -> ItemSet:
         return ItemSet(joined(flat(self), flat(operand(other)), AND))
 
-    def __sub__(self, other: "ItemSet") -> "ItemSet":
+    def __sub__(self, other: ItemSet) -> ItemSet:
         return ItemSet(joined(flat(self), flat(operand(other)), MINUS))
 
-    def top(self, k: int) -> "ItemSet":
+    def top(self, k: int) -> ItemSet:
         k = count(k)
         return ItemSet(joined(flat(self), ((), (k,)), TOP)) if k else NONE
 

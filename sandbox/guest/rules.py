@@ -53,7 +53,7 @@ MISUSE = {
 class Stop(BaseException):
     """Ends the whole call. The first one is remembered, since a bare `except:` may swallow it."""
 
-    first: "Stop | None" = None
+    first: Stop | None = None
 
     def __init__(self, cause: str, name: object = "", line: int | None = None) -> None:
         self.cause, self.name, self.line = cause, str(name)[:200], line

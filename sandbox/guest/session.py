@@ -110,7 +110,7 @@ def load(data: str) -> None:
         code = compile(header["code"], FILE, "exec")
     except (SyntaxError, ValueError) as error:
         raise Stop("syntax", getattr(error, "msg", error), getattr(error, "lineno", None)) from None
-    except (MemoryError, RecursionError):
+    except MemoryError, RecursionError:
         raise Stop("syntax", "the code is nested too deeply") from None
 
 

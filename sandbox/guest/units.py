@@ -100,7 +100,7 @@ def time_of(event: int) -> datetime:
     return datetime(arrays["time"][position : position + 10])  # type: ignore[call-arg, arg-type]
 
 
-def enter(number: int) -> "Unit | Row":
+def enter(number: int) -> Unit | Row:
     global unit, start, end, history, now
     unit, start, end = number, offsets[number], offsets[number + 1]
     history = now = None

@@ -117,7 +117,7 @@ def test_all_that_is_imported_is_declared():
     own = ("agent", "certifier", "sandbox")
     sources = "\n".join(path.read_text("utf-8") for name in own for path in (ROOT / name).rglob("*.py"))
     imported = set(re.findall(r"(?m)^ *(?:import|from(?= \S+ import)) (\w+)", sources))
-    outside = imported - sys.stdlib_module_names - {*own, "wit_world"}  # The last is made inside the sandbox.
+    outside = imported - sys.stdlib_module_names - {*own, "wit"}  # The last is made inside the sandbox.
     assert outside - set(re.findall(r"\w+", declared.replace("-", "_"))) == set()
 
 

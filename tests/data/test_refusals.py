@@ -125,9 +125,9 @@ SLOW = "levenshtein(repeat(user, 30000), repeat(item, 30000)) >= 0"
 
 
 def test_a_deep_expression_gives_its_column_or_one_error(tmp_path):
-    assert read(tmp_path, derive=["z=" + "+".join(["amount"] * 150)]).population.histories.event_columns["z"]
+    assert read(tmp_path, derive=["z=" + "+".join(["amount"] * 900)]).population.histories.event_columns["z"]
     with pytest.raises(UserError, match="deep"):
-        read(tmp_path, derive=["z=" + "+".join(["amount"] * 900)])
+        read(tmp_path, derive=["z=" + "+".join(["amount"] * 1100)])
 
 
 @pytest.mark.parametrize("sql", [SLOW, "length(list_sort(range(300000000 + length(user)))) > 0"])

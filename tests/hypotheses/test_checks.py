@@ -45,7 +45,7 @@ def test_a_multi_valued_cell_compared_with_one_value_is_invalid(tmp_path):
         assert not hint or pattern.reason.endswith(f"write {hint}")
 
 
-def test_the_sandbox_s_python_decides_what_is_valid_syntax(small, tmp_path):
+def test_recent_syntax_is_valid(small, tmp_path):
     slip = "def in_scope(x):\n    return x.last.kind == 'cofee'\n" + NEWER["quotes"]
     narrowed = "def in_scope(x):\n    return x.now.minute % 2 == 0\n" + NEWER["quotes"]
     *valid, slipped, broken = patterns(

@@ -22,7 +22,7 @@ def customers(rows=2400, seed=0):
             "plan": rng.choice(["monthly", "yearly", "family"], rows, p=[0.5, 0.3, 0.2]),
             "tenure": rng.integers(0, 40, rows),
             "age": np.where(rng.random(rows) < 0.12, np.nan, rng.integers(18, 80, rows)),
-            "joined": (np.datetime64("2020-01-01") + rng.integers(0, 900, rows)).astype(str),
+            "joined": (np.datetime64("2020-01-01") + rng.integers(0, 900, rows).astype("m8[D]")).astype(str),
             "note": [" ".join([*rng.choice(FILLERS, 5), *["refund"] * int(asks)]) for asks in refund],
         }
     )

@@ -15,7 +15,7 @@ OFF_GOAL = 1e6
 FINER_GAIN = 1.5
 """What a threshold must gain by moving."""
 Scope = tuple[int, ...]
-Singles = NDArray[np.float32]
+type Singles = NDArray[np.float32]
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,7 @@ class Conditions:
 
 
 class Beam:
-    def __init__(self, conditions: Conditions, observed: Floats, expected: Floats) -> None:
+    def __init__(self, conditions: Conditions, observed: Floats | Mask, expected: Floats) -> None:
         """By unit: whether its outcome is in the set, and the chance of that."""
         self._conditions = conditions
         self._stats = np.stack([np.ones(len(observed)), observed, expected]).astype(np.float32)

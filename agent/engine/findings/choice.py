@@ -64,7 +64,7 @@ class ChoiceModel:
         self.covers: dict[str, Mask] = {}
         self.log_weights: dict[str, float] = {}
 
-    def copy(self) -> "ChoiceModel":
+    def copy(self) -> ChoiceModel:
         twin = copy.copy(self)
         twin._own, twin._drawn, twin._total = self._own.copy(), self._drawn.copy(), self._total.copy()
         twin.covers, twin.log_weights = dict(self.covers), dict(self.log_weights)
@@ -81,7 +81,7 @@ class ChoiceModel:
         self._shift(name, -self.log_weights[name])
         del self.covers[name], self.log_weights[name]
 
-    def reweighted(self, panel: Panel, log_weights: dict[str, float]) -> "ChoiceModel":
+    def reweighted(self, panel: Panel, log_weights: dict[str, float]) -> ChoiceModel:
         """With these log-weights, as they were fitted on other users."""
         twin = self.copy()
         for name in dict.fromkeys([*self.covers, *log_weights]):

@@ -175,7 +175,8 @@ class Conclusion:
         for units, sets in groups:
             chose = np.zeros(len(units), bool)
             for events in (units.histories, units.outcomes):
-                chose[owners(events.offsets)[items[events.item]]] = True
+                held = items[events.item]
+                chose[owners(events.offsets)[held]] = True
             choosers.append(chose)
             scope.append(sets.in_scope)
         chose, inside = np.concatenate(choosers), np.concatenate(scope)

@@ -8,7 +8,7 @@ from scipy import sparse
 
 from certifier.pools import Floats, Ints, Mask
 
-_known: dict[int, "Held"] = {}
+_known: dict[int, Held] = {}
 
 
 class Held:

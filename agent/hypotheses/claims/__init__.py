@@ -52,5 +52,5 @@ def _describe(code: str) -> tuple[Words, Words, bool] | None:
             return None
         of_outcomes = is_about_outcomes(parts[1])
         return scope_words(parts[0]), (outcome_words if of_outcomes else set_words)(parts[1]), of_outcomes
-    except (InvalidHypothesis, ValueError, RecursionError, MemoryError):
+    except InvalidHypothesis, ValueError, RecursionError, MemoryError:
         return None

@@ -1,8 +1,7 @@
 """The rule grammar in llama.cpp's GBNF notation, so that a small model can only write real rules."""
 
 from collections.abc import Iterable
-from itertools import groupby
-from os.path import commonprefix
+from itertools import groupby, takewhile
 
 from agent.hypotheses.grammar import UNSEEN, Grammar, Rule
 
@@ -38,7 +37,8 @@ def _one_of(texts: Iterable[str], rules: dict[str, str]) -> str:
     branches = []
     for _, group in groupby(sorted(set(texts)), key=lambda text: text[:1]):
         members = list(group)
-        shared = commonprefix(members)  # noqa: RUF071 (texts, not paths)
+        ends = zip(members[0], members[-1], strict=False)  # They are sorted, so these differ soonest.
+        shared = "".join(first for first, _ in takewhile(lambda pair: pair[0] == pair[1], ends))
         rest = _one_of((text[len(shared) :] for text in members), rules) if len(members) > 1 else ""
         branches.append(f"{_literal(shared)} {rest}".rstrip())
     name = f"r{len(rules)}"

@@ -8,9 +8,14 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
+lazy import huggingface_hub as hub
+lazy from huggingface_hub import constants
+lazy from huggingface_hub.utils import disable_progress_bars
+
 from agent.errors import UserError
 from agent.proposers.endpoint.proxies import proxies_for
 from sandbox.cache import cached
+lazy from agent.proposers.embedded.convert import convert, splitter_of
 
 DEFAULT_MODEL = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
 FILES = [
@@ -45,8 +50,6 @@ def cached_file(name: str, notify: Notify) -> Path:
 
 
 def _build(name: str, notify: Notify, target: Path) -> None:
-    from agent.proposers.embedded.convert import convert
-
     checkpoint = _checkpoint(name, notify)
     notify(f"Converting {name} to 4 bits, once, into {target.parent}.")
     try:
@@ -58,12 +61,12 @@ def _build(name: str, notify: Notify, target: Path) -> None:
 
 
 def _checkpoint(name: str, notify: Notify) -> Path:
-    import huggingface_hub as hub
-    from huggingface_hub.utils import disable_progress_bars
+    # A timeout that is set to mean "never" overflows in the HTTP library.
+    constants.HF_HUB_ETAG_TIMEOUT = min(constants.HF_HUB_ETAG_TIMEOUT, 24 * 3600)
 
     def fetch(files: list[str], **options: Any) -> Any:
         try:
-            with proxies_for(hub.constants.ENDPOINT):
+            with proxies_for(constants.ENDPOINT):
                 return hub.snapshot_download(name, allow_patterns=files, **options)
         except Exception as error:  # The hub's own errors, its HTTP library's, and the disk's.
             words = re.sub(r"(?<=//)\S+@", "", str(error))  # A proxy's password.
@@ -91,8 +94,6 @@ def _checkpoint(name: str, notify: Notify) -> Path:
 
 
 def _supported(name: str, checkpoint: Path) -> Path:
-    from agent.proposers.embedded.convert import splitter_of
-
     file = checkpoint / "config.json"
     config = json.loads(file.read_bytes()) if file.exists() else {}
     if not splitter_of(config):

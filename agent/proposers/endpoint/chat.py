@@ -261,7 +261,7 @@ class Chat:
             raise (Unreachable if absent else Fault)(f"no answer ({self._detail(str(cause))})") from None
         try:
             body = json.loads(response.text)
-        except (ValueError, RecursionError):
+        except ValueError, RecursionError:
             body = None
         if not isinstance(body, dict):
             raise Fault(f"an answer that is not a JSON object: {self._detail(response.text)}")

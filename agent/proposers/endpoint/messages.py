@@ -41,7 +41,7 @@ class Form:
     earlier: bool = True
 
     @classmethod
-    def within(cls, room: float) -> "Form":
+    def within(cls, room: float) -> Form:
         """Where there is room for tools, half of it is left for their results."""
         whole = int(room / 2 if room >= LEAST_ROOM_FOR_TOOLS else room)
         return cls(

@@ -6,12 +6,13 @@ from datetime import date, datetime
 from functools import cached_property
 from itertools import chain
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, get_args
+from typing import Any, Literal, get_args
 from zoneinfo import ZoneInfo
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+lazy import pandas as pd
 
 from agent.data.dataset import Dataset, Population
 from agent.data.enrichment import enriched
@@ -34,9 +35,6 @@ from agent.reporting.exports.traces import FIELDS, Trace, traces
 from agent.tasks.next_items.further import everyone_before
 from agent.tasks.next_items.population import load_dataset
 
-if TYPE_CHECKING:
-    import pandas as pd
-
 Export = Literal["recommendations", "predictions", "features", "members", "traces", "labels"]
 TOP, SET_ITEMS, HISTORY_EVENTS = 10, 100, 50
 TABLES = ".csv", ".parquet", ".jsonl"
@@ -58,7 +56,7 @@ class Applied:
         self._named, self._options, self._resources = named, options, resources
         self._at = None if at is None else _moment(at, options.timezone)
 
-    def recommendations(self, top: int = TOP) -> "pd.DataFrame":
+    def recommendations(self, top: int = TOP) -> pd.DataFrame:
         """`user_id, item_id, rank, score, patterns`, as of the log's end.
 
         Args:
@@ -66,11 +64,11 @@ class Applied:
         """
         return self._frame("recommendations", top)
 
-    def predictions(self) -> "pd.DataFrame":
+    def predictions(self) -> pd.DataFrame:
         """For a run with an outcome: `row` or `user_id`, then `prediction, probability, patterns`."""
         return self._frame("predictions", None)
 
-    def scores(self, pairs: Any) -> "pd.DataFrame":
+    def scores(self, pairs: Any) -> pd.DataFrame:
         """`user_id, item_id, score, log_weight, patterns, unknown`: a row for each of your pairs, in order.
 
         Args:
@@ -90,7 +88,7 @@ class Applied:
         if path:
             self._note(f"Wrote {path}")
 
-    def features(self, limit: int = SET_ITEMS) -> "pd.DataFrame":
+    def features(self, limit: int = SET_ITEMS) -> pd.DataFrame:
         """`user_id, item_id, pattern, log_weight, whole_set`: the items of each finding's set for each user.
 
         Args:
@@ -98,21 +96,20 @@ class Applied:
         """
         return self._frame("features", limit)
 
-    def members(self) -> "pd.DataFrame":
+    def members(self) -> pd.DataFrame:
         """`user_id, pattern`: who is in each finding's scope now."""
         return self._frame("members", None)
 
-    def labels(self) -> "pd.DataFrame":
+    def labels(self) -> pd.DataFrame:
         """`item_id`, and each column that the model wrote under `--enrich`."""
         return self._frame("labels", None)
 
-    def traces(self, limit: int = HISTORY_EVENTS) -> "pd.DataFrame":
+    def traces(self, limit: int = HISTORY_EVENTS) -> pd.DataFrame:
         """A row for each user and finding whose set held one of the user's held-out items.
 
         Args:
             limit: How many of a history's latest events are kept.
         """
-        import pandas as pd
 
         return pd.DataFrame(chain.from_iterable(self._traces(limit)), columns=FIELDS)
 
@@ -171,7 +168,7 @@ class Applied:
         )
         return table
 
-    def _frame(self, what: Export, size: int | None) -> "pd.DataFrame":
+    def _frame(self, what: Export, size: int | None) -> pd.DataFrame:
         return pa.concat_tables(self._tables(what, size)).to_pandas()
 
     def _tables(self, what: Export, size: int | None) -> Iterator[pa.Table]:

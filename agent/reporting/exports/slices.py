@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import dataclass
-from typing import TypeVar
 
 import numpy as np
 import pyarrow as pa
@@ -24,7 +23,6 @@ from certifier.pools import Ints
 from sandbox import RAISED, InvalidHypothesis
 from sandbox.failure import written_in
 
-T = TypeVar("T")
 FEW_USERS = 5
 REMEDY = "Give the data the columns that the run had, with --items, --users or --derive."
 
@@ -69,7 +67,7 @@ class Slices:
                 coming = reader.submit(next, later, None)
                 yield population
 
-    def map(self, task: Callable[[Slice], T], size: int, date: int | None = None) -> Iterator[T]:
+    def map[T](self, task: Callable[[Slice], T], size: int, date: int | None = None) -> Iterator[T]:
         """For everyone, in slices of `size` users."""
         for population in self.populations():
             everyone = np.arange(len(population.user_ids))
@@ -77,7 +75,7 @@ class Slices:
                 task, population, np.array_split(everyone, -(-len(everyone) // size)), date
             )
 
-    def map_parts(
+    def map_parts[T](
         self, task: Callable[[Slice], T], population: Population, parts: list[Ints], date: int | None
     ) -> Iterator[T]:
         """The results in order, with one slice held for each worker. `date` is that of a ranking."""
@@ -114,7 +112,7 @@ class Slices:
         if (
             output.failure
             and not blanks
-            and raised > max(sets.in_scope.sum(), MAX_RAISED_SHARE * len(units), FEW_USERS)
+            and raised > max(int(sets.in_scope.sum()), MAX_RAISED_SHARE * len(units), FEW_USERS)
         ):
             raise _cannot_run(finding, f"it raised on {raised / len(units):.0%}: {output.failure.summary}")
         return sets

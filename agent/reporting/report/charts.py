@@ -42,7 +42,7 @@ class Chart:
             (self.at((0, y))[1], text) for y, text in up.items() if self.low[1] <= y <= self.high[1]
         ]
 
-    def draw(self, run: Run, marks: dict[str, list[Point]], thresholds: list[list[Point]]) -> "Chart":
+    def draw(self, run: Run, marks: dict[str, list[Point]], thresholds: list[list[Point]]) -> Chart:
         """Findings lie on top. Each gets a badge at its end, or at the nearest free spot."""
         patterns = sorted(run.patterns, key=lambda p: (p.is_finding, p.certified, p.verdict != "undecided"))
         lines = [("threshold", line) for line in thresholds]

@@ -32,7 +32,7 @@ class Further:
     like: Population
 
     @classmethod
-    def of(cls, rest: Rest, sample: Population) -> "Further":
+    def of(cls, rest: Rest, sample: Population) -> Further:
         nobody = np.empty(0, np.int64)
         emptied = Histories(
             np.zeros(1, np.int64), sample.histories.item[nobody], sample.histories.time[nobody], {}, {}

@@ -27,7 +27,7 @@ class Cuts:
     cut: Ints
     end: Ints
 
-    def take(self, users: Ints) -> "Cuts":
+    def take(self, users: Ints) -> Cuts:
         return Cuts(self.start[users], self.cut[users], self.end[users])
 
     def history(self) -> tuple[Ints, Ints]:

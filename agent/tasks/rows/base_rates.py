@@ -25,7 +25,7 @@ class Strata:
     ordered: bool
 
     @classmethod
-    def of(cls, population: Population, outcome: Outcome) -> "Strata":
+    def of(cls, population: Population, outcome: Outcome) -> Strata:
         if outcome.kind == "number":
             return cls(
                 np.searchsorted(outcome.cuts, numbers_of(population.item_columns[VALUE])),

@@ -60,7 +60,7 @@ class Rows:
         self._probes = np.searchsorted(ladder, (np.arange(PROBES) + 0.5) * ladder[-1] / PROBES)
         """Values, each as often as opened units have it."""
 
-    def of_known(self) -> "Rows":
+    def of_known(self) -> Rows:
         """The task of saying how recency, frequency and value matter, over the base rate alone."""
         twin, known = copy(self), self.base_rates.columns
         conditions, finer = (

@@ -45,7 +45,7 @@ class Window:
     length: int
 
     @classmethod
-    def of(cls, outcome: str) -> "Window":
+    def of(cls, outcome: str) -> Window:
         question, colon, text = outcome.strip().rpartition(":")
         if not colon or question.endswith(":") or not re.fullmatch(r"[\w. ]*", text):
             question, text = outcome.strip(), USUAL_WINDOW

@@ -29,7 +29,7 @@ class Amounts:
         for first, second in combinations(list(numbers)[:MULTIPLIED_COLUMNS], 2):
             numbers[f"{first} × {second}"] = numbers[first] * numbers[second]
         # The values go unnamed, since a rare one must not reach the log.
-        counted = [
+        counted: list[tuple[str, NDArray[Any]]] = [
             (f"of one {name}", rows)
             for name, column in sample.columns.items()
             if column.kind != "number"
@@ -110,7 +110,7 @@ class _Pairs(NamedTuple):
     ranks: list[Floats]
 
     @classmethod
-    def of(cls, entries: list[tuple[str, Any, Any]]) -> "_Pairs":
+    def of(cls, entries: list[tuple[str, Any, Any]]) -> _Pairs:
         names, *sides = zip(*entries, strict=True)
         return cls(names, [np.column_stack(list(map(_ranks, side))) for side in sides])
 

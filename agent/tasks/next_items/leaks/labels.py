@@ -8,6 +8,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+lazy from scipy.sparse import csr_array
 
 from agent.data.arrays import Column, distinct, owners
 from agent.tasks.next_items.leaks.sample import Sample, membership, spelling
@@ -32,8 +33,6 @@ class Source:
 
     def tally(self, events: Any, wanted: Any, amounts: Floats | None = None) -> Floats:
         """For each user and each `wanted` value: its count in these events, or its total amount."""
-        from scipy.sparse import csr_array
-
         places = owners(self.sample.offsets)[events], self.codes[events]
         weights = np.ones(len(places[0])) if amounts is None else amounts[events]
         chosen = csr_array((weights, places), (len(self.sample.units), self.holds.shape[0]))
@@ -128,7 +127,8 @@ def copies_next(label: Column, source: Source) -> bool:
     known = np.flatnonzero(named >= 0)
     if 2 * len(known) <= len(named):
         return False
-    now, following = (source.holds[source.codes[cut[known] - back], named[known]] > 0 for back in (1, 0))
+    cuts = cut[known]
+    now, following = (source.holds[source.codes[cuts - back], named[known]] > 0 for back in (1, 0))
     # A label that most users share would fit the next event by chance.
     news = ~now & (np.roll(named[known], 1) != named[known])
     return bool(news.sum() >= 10 and following[news].mean() >= COPIED_SHARE)

@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+lazy from scipy.sparse import csr_array
 
 from agent.data.arrays import Column, distinct, owners, spans
 from agent.data.dataset import Population
@@ -31,10 +32,11 @@ class Sample:
     @classmethod
     def of(
         cls, log: EventLog, users: Ints, cuts: Cuts, population: Population, among: Mask | None = None
-    ) -> "Sample":
+    ) -> Sample:
         units = population.ranked[: open_from_the_start(population.user_keys, population.earlier)]
         units = (units if among is None else units[among[units]])[:MAX_USERS]
-        units = units[np.cumsum(np.diff(log.offsets)[users[units]]) <= MAX_EVENTS]
+        sizes = np.diff(log.offsets)[users[units]]
+        units = units[np.cumsum(sizes) <= MAX_EVENTS]
         offsets, rows = spans(log.offsets, users[units])
         item = log.item[rows].astype(np.int32)
         columns = {"item": Column("text", [None, *log.item_ids], item + 1)}
@@ -67,8 +69,6 @@ class Sample:
 
 def membership(column: Column) -> tuple[dict[str, int], Any]:
     """The column's single values, and a sparse matrix of which of them each code holds."""
-    from scipy.sparse import csr_array
-
     values: dict[str, int] = {}
     cells = [
         (code, values.setdefault(spelling(part), len(values)))
