@@ -176,7 +176,8 @@ class Trial:
         min_lift = least_lift(min_lift, self.base_rate)
         if bets.clock and not self.clock:
             self.clock = Test(floor=self.significance.floor)
-        self._update(lambda test, n: test.refined(bets[n] or bets.significance))
+        same = bets.significance is bets.mechanism
+        self._update(lambda test, n: test.refined(bets[n] or bets.significance), same)
         if self.clock:
             self.clock = replace(
                 self.clock, floor=self.significance.floor * _leftover(self.clock, self.significance)
@@ -184,7 +185,7 @@ class Trial:
         if self.verdict != "undecided":
             return
         if aim:
-            self._update(lambda test, n: test.after(bets[n] or bets.significance, aim))
+            self._update(lambda test, n: test.after(bets[n] or bets.significance, aim), same)
         if dropped := self._dropped(min_lift):
             self.verdict, self.reason = dropped
 
@@ -193,9 +194,11 @@ class Trial:
             return -math.inf
         return min(test.log_evidence(least_lift(min_lift, self.base_rate)) for test in self.required)
 
-    def _update(self, change: Callable[[Test, int], Test]) -> None:
-        """`change` gets each test, with its place in `BatchBets`."""
-        self.significance, self.mechanism = change(self.significance, 0), change(self.mechanism, 1)
+    def _update(self, change: Callable[[Test, int], Test], same: bool = False) -> None:
+        """`change` gets each test, with its place in `BatchBets`. `same`: it treats the first two alike."""
+        once = same and self.significance is self.mechanism
+        self.significance = change(self.significance, 0)
+        self.mechanism = self.significance if once else change(self.mechanism, 1)
         self.clock = self.clock and change(self.clock, 2)
 
     def _dropped(self, min_lift: float) -> tuple[Verdict, Reason] | None:
