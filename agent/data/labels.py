@@ -11,12 +11,17 @@ NAMING = re.compile("title|name|description|label", re.IGNORECASE)
 
 def name_column(population: Population) -> str | None:
     """A title, or else the finest text column."""
+    return next(iter(_text_columns(population)), None)
+
+
+def _text_columns(population: Population) -> list[str]:
+    """Those that tell most about an item come first."""
     texts = {
-        name: column
+        name: (bool(NAMING.search(name)), len(column.values))
         for name, column in population.item_columns.items()
         if column.kind == "text" and not name.lower().endswith("id") and name not in population.labelled
     }
-    return max(texts, key=lambda name: (bool(NAMING.search(name)), len(texts[name].values)), default=None)
+    return sorted(texts, key=texts.__getitem__, reverse=True)
 
 
 def shown_cell(population: Population, column: str, item: int) -> Any:
@@ -33,16 +38,21 @@ def is_shown(population: Population, item: int) -> bool:
 
 
 def item_names(population: Population, items: Iterable[int]) -> dict[int, str]:
-    """For those that may be shown: the name, or else the id."""
-    column = name_column(population)
-    is_name = column and (
-        NAMING.search(column) or 2 * len(population.item_columns[column].values) > population.listed.sum()
+    """For those that may be shown: the name, or else the id with two of its values."""
+    columns = _text_columns(population)[:2]
+    has_names = columns and (
+        NAMING.search(columns[0])
+        or 2 * len(population.item_columns[columns[0]].values) > population.listed.sum()
     )
-    labels = item_labels(population, items)
-    return {
-        item: label.removesuffix(f" [{population.item_ids[item]}]") if is_name else label
-        for item, label in labels.items()
-    }
+
+    def name(item: int) -> str:
+        cells = [shown_cell(population, column, item) for column in columns]
+        if has_names and cells[0]:
+            return f"{cells[0]:.80}"
+        values = ", ".join(f"{cell:.40}" for cell in cells if cell)
+        return population.item_ids[item] + f" ({values})" * bool(values)
+
+    return {item: name(item) for item in items if is_shown(population, item)}
 
 
 def item_labels(population: Population, items: Iterable[int]) -> dict[int, str]:
