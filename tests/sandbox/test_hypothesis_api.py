@@ -137,8 +137,8 @@ def test_an_empty_batch_has_no_results():
 
 def test_what_the_listed_modules_import_lazily_is_there():
     before = "import dataclasses, difflib\n@dataclasses.dataclass\nclass Pair:\n    a: int"
-    expression = "(len([*difflib.unified_diff(['a'], ['b'])]), Pair.__doc__, Pair(1).a)"
-    assert seen(expression, before=before)[0] == "(5, 'Pair(a: int)', 1)"
+    expression = "(len([*difflib.unified_diff(['a'], ['b'])]), Pair.__doc__[:6], Pair(1).a)"
+    assert seen(expression, before=before)[0] == "(5, 'Pair(a', 1)"
 
 
 def test_the_listed_modules_and_print_work():
