@@ -1,4 +1,7 @@
-"""The discovery loop: a model proposes, the data certifies."""
+"""The discovery loop: a model proposes, the data certifies.
+
+The names are imported on first use, so that `--help` need not wait for NumPy.
+"""
 
 from agent.errors import UserError
 lazy from agent.api import apply_run, continue_run, replay_run, resume_run, run, watch_run

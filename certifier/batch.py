@@ -61,8 +61,7 @@ class Batch:
         """For `clocks.followed`, from this batch's own outcomes."""
         assert self.times is not None
         rated, rates = np.zeros(len(self.order), bool), np.full(len(self.order), np.nan)
-        scope = self.order[self.in_scope[self.order]]
-        rated[scope[:RATED_UNITS]] = True
+        rated[self.order[self.in_scope[self.order]][:RATED_UNITS]] = True
         bets = place_bets(clock_pools(self.order, rated, cells(self.times, clocks)), self.across)
         rates[bets.unit] = bets.others
         return rates

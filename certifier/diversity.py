@@ -40,7 +40,6 @@ class Diversity:
 
         At a share of 0 the upper one is equation 12, `1 - eta ** (1 / probes)`.
         """
-
         require_level("eta", eta, below=0.5)
         hits, misses = self.distinguishing, self.probes - self.distinguishing
         low = betaincinv(hits, misses + 1, eta) if hits else 0

@@ -51,7 +51,7 @@ def significance_pools(
     order: Ints, in_scope: Mask, strata: Ints | None = None, times: Ints | None = None
 ) -> Iterator[Pools]:
     """Pools of all units, never across strata: random, or cut by `times`. `order` is a random permutation."""
-    size = int(np.clip(SIGNIFICANCE_SCORES // max(int(in_scope.sum()), 1), *SIGNIFICANCE_POOL))
+    size = int(np.clip(SIGNIFICANCE_SCORES // max(in_scope.sum(), 1), *SIGNIFICANCE_POOL))
     return _grouped(
         order, _cut(order, np.zeros_like(order) if strata is None else strata, size, times), in_scope
     )

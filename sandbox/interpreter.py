@@ -74,7 +74,6 @@ class Interpreter:
             return _machines[self.digest]
 
     def _open(self, notify: Callable[[str], None]) -> Machine:
-
         def compiled() -> bytearray:
             notify("Compiling the sandbox for this machine.")
             return compile_wasm(self._wasm())

@@ -68,4 +68,4 @@ def copies_ids(column: Column, user: Ints, user_ids: list[str]) -> bool:
 def names_users(column: Column) -> bool:
     """Whether a user column is text that nearly no two users share, such as an email address."""
     counts = np.bincount(column.codes)[1:]
-    return column.kind != "number" and bool(counts.sum() >= 20 and (counts == 1).sum() > 0.9 * counts.sum())
+    return column.kind != "number" and counts.sum() >= 20 and (counts == 1).sum() > 0.9 * counts.sum()

@@ -263,6 +263,5 @@ def event_order(user: Ints, time: Ints, ties: Hashes) -> Ints:
     tied = np.flatnonzero(np.append(same, False) | np.append(False, same))
     groups = np.cumsum(np.append(True, ~same), dtype=np.int32)[tied]
     by_hash = np.argsort(ties[order[tied]])
-    by_group = np.argsort(groups[by_hash], kind="stable")
-    order[tied] = order[tied][by_hash][by_group]
+    order[tied] = order[tied[by_hash[np.argsort(groups[by_hash], kind="stable")]]]
     return order

@@ -45,11 +45,10 @@ def _first_lines(raw: RawTable, keys: dict[str, str], user: Ints) -> Ints:
         texts, order = distinct_texts(name, raw.columns[name])
         known = np.array([text not in MISSING for text in texts])
         first = np.full(len(texts), -1)
-        named = order[named_rows]
-        first[named] = named_rows
-        mixed, differs = np.zeros(len(texts), bool), user[first][named] != user[named_rows]
-        mixed[named[differs]] = True
-        if known[order][user == 0].any() and (known & ~mixed)[named].mean() >= LEAST_AGREEMENT:
+        first[order[named_rows]] = named_rows
+        mixed = np.zeros(len(texts), bool)
+        mixed[order[named_rows][user[first[order[named_rows]]] != user[named_rows]]] = True
+        if known[order[user == 0]].any() and (known & ~mixed)[order[named_rows]].mean() >= LEAST_AGREEMENT:
             return np.where((known & ~mixed & (first >= 0))[order], first[order], rows)
     unlabelled = (user == 0) & ~_filled(raw.columns[keys["time"]]) & _filled(raw.columns[keys["item"]])
     return np.maximum.accumulate(rows * ~unlabelled) if unlabelled.mean() >= LEAST_UNLABELLED else rows

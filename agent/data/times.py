@@ -143,7 +143,7 @@ def _check_precision(name: str, array: pa.ChunkedArray, numbers: pa.ChunkedArray
         singles = values.clip(-1e38, 1e38).astype(np.float32)
         rounded = (singles == values).all() or (singles.astype(str).astype(float) == values).all()
         spelt = array.type == pa.string() and pc.all(pc.match_substring_regex(array, SHORT_EXPONENT)).as_py()
-        lost = high > 2**27 and (spelt or (len(values) >= 30 and rounded and bool(step % 1000)))
+        lost = high > 2**27 and (spelt or (len(values) >= 30 and rounded and step % 1000))
     if lost and step % 60:  # Times on a clock's grid, such as whole days in seconds, happen to survive.
         raise UserError(
             f"The times in {name!r} were stored as float32, or in as few digits, which cannot hold them: "

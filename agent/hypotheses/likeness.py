@@ -85,7 +85,7 @@ def _tokens(column: Column, listed: Ints) -> sparse.csr_array:
     cells: list[Any]
     if column.kind == "number":
         holders = np.bincount(column.codes[listed], minlength=len(column.values))[1:]
-        tenths = (np.cumsum(holders) - holders) * NUMBER_BINS // max(int(holders.sum()), 1)
+        tenths = (np.cumsum(holders) - holders) * NUMBER_BINS // max(holders.sum(), 1)
         cells = [(tenth,) for tenth in tenths.tolist()]
     else:
         cells = [v if column.kind == "tags" else dict.fromkeys(words_of(v)) for v in column.values[1:]]

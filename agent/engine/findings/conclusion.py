@@ -175,8 +175,7 @@ class Conclusion:
         for units, sets in groups:
             chose = np.zeros(len(units), bool)
             for events in (units.histories, units.outcomes):
-                held = items[events.item]
-                chose[owners(events.offsets)[held]] = True
+                chose[owners(events.offsets)[items[events.item]]] = True
             choosers.append(chose)
             scope.append(sets.in_scope)
         chose, inside = np.concatenate(choosers), np.concatenate(scope)

@@ -64,8 +64,8 @@ class RankedSample(Sample):
 
     def fit_ranker(self) -> Floats:
         chosen, weights = self.panel.chosen, self.panel.weights
-        places, users = np.nonzero((weights[:, :chosen] > 0).T & self._covered)
-        place, user = places[:RANKER_ROWS], users[:RANKER_ROWS, None]
+        place, user = np.nonzero((weights[:, :chosen] > 0).T & self._covered)
+        place, user = place[:RANKER_ROWS], user[:RANKER_ROWS, None]
         draws = np.arange(chosen, min(weights.shape[1], chosen + 96))
         columns = np.column_stack([place, np.tile(draws, (len(place), 1))])
         with np.errstate(divide="ignore"):

@@ -29,7 +29,7 @@ class RowAnalyst(Analyst):
         self, vault: Vault, task: Rows, executor: Executor, carried: tuple[Carried, ...] = ()
     ) -> None:
         self._rates, sizes = task.base_rates, task.base_rates.sizes
-        capacity = int(np.clip(CASES * sizes.sum() / max(int(sizes.sum() - sizes.max()), 1), *CAPACITY))
+        capacity = int(np.clip(CASES * sizes.sum() / max(sizes.sum() - sizes.max(), 1), *CAPACITY))
         super().__init__(vault, Panel(task, task.base_rates, executor, 1), capacity, carried)
 
     def _miner(self, on_goal: bool) -> SubgroupMiner:

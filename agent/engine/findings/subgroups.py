@@ -145,7 +145,7 @@ class SubgroupMiner:
     def _gain(self, rules: RuleSet, rule: Subgroup) -> float:
         """In log-likelihood, less what its parts would gain by chance."""
         found = rules.model.assess(self._cover(rule))
-        cost = self._conditions.cost(rule.scope) + float(np.log(len(self._held) / 2).clip(0))
+        cost = self._conditions.cost(rule.scope) + np.log(len(self._held) / 2).clip(0)
         return found.gain - cost if found.adds(min_z=LEAST_Z) else -np.inf
 
     def _gain_of(self, rules: RuleSet, rule: Subgroup) -> float:

@@ -110,7 +110,6 @@ class Applied:
         Args:
             limit: How many of a history's latest events are kept.
         """
-
         return pd.DataFrame(chain.from_iterable(self._traces(limit)), columns=FIELDS)
 
     def hypothesis_files(self, folder: str | Path) -> list[Path]:

@@ -112,7 +112,7 @@ class Slices:
         if (
             output.failure
             and not blanks
-            and raised > max(int(sets.in_scope.sum()), MAX_RAISED_SHARE * len(units), FEW_USERS)
+            and raised > max(sets.in_scope.sum(), MAX_RAISED_SHARE * len(units), FEW_USERS)
         ):
             raise _cannot_run(finding, f"it raised on {raised / len(units):.0%}: {output.failure.summary}")
         return sets

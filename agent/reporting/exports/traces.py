@@ -38,7 +38,7 @@ def traces(slices: Slices, outcomes: Outcomes, limit: int) -> Iterator[list[Trac
             found += [
                 {
                     "user_id": population.user_ids[part.users[unit]],
-                    "user": _cells(histories.user_columns, int(unit)),
+                    "user": _cells(histories.user_columns, unit),
                     "history": history,
                     "history_length": end - start,
                     "pattern": finding.name,

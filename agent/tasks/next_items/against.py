@@ -61,7 +61,7 @@ def scores_of(
     rank, people = np.argsort(ranked), population.people
     latest = np.zeros(len(people), np.int64)
     np.maximum.at(latest, people, rank)  # A user who is two units has the scores in both.
-    ranks = np.append(rank[user[usable]], latest[people][user[usable]])
+    ranks = np.append(rank[user[usable]], latest[people[user[usable]]])
     keys, score = ranks << 32 | np.tile(item[usable], 2), np.tile(pairs.score[usable], 2)
     order = np.lexsort((-score, keys))
     keys, first = np.unique(keys[order], return_index=True)  # Of a repeated pair, the best score counts.
@@ -88,7 +88,7 @@ def scores_of(
         unknown_items=int(unknown_item.sum()),
         unusable=int(
             len(usable)
-            - int((latest[people][ranked[user]] == user).sum())
+            - int((latest[people[ranked[user]]] == user).sum())
             - unknown_user.sum()
             - unknown_item.sum()
         ),

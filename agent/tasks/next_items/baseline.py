@@ -121,8 +121,7 @@ class Baseline:
         popular = np.searchsorted(np.cumsum(self._popularity), spot).clip(max=self._items - 1)
         choice = outcomes.offsets[:-1, None] + (moment * outcomes.sizes[:, None]).astype(np.int64)
         back = (spot * self._window).astype(np.int64)
-        ends = self._ends[self._step(outcomes.time)[choice]]
-        recent = self._timeline[ends - 1 - back]
+        recent = self._timeline[self._ends[self._step(outcomes.time)[choice]] - 1 - back]
         ladder = np.cumsum(OwnItems(histories, self._items).event_shares)
         event = np.searchsorted(ladder, np.arange(len(histories))[:, None] + spot)
         own = histories.item[event.clip(histories.offsets[:-1, None], histories.last[:, None])]
@@ -150,8 +149,7 @@ class Baseline:
             np.searchsorted(self._recent_keys, np.arange(STEPS + 1) * self._items),
         )
         for rows in np.split(order, np.flatnonzero(np.diff(step[order])) + 1):
-            own = step[rows[0]]
-            sold = slice(edges[own], edges[own + 1])
+            sold = slice(edges[step[rows[0]]], edges[step[rows[0]] + 1])
             table[recent := self._recent_keys[sold] % self._items] = self._recent_shares[sold]
             shares[rows], table[recent] = table.take(items[user[rows]]), 0
         shares *= (counts / outcomes.sizes[user])[:, None]

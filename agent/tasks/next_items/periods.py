@@ -48,7 +48,7 @@ class Periods:
 
     def drop(self, code: str, users: Ints, **figures: str) -> None:
         """The account is of the newest period, so that each row counts once."""
-        sizes = np.diff(self.log.offsets)[users][~self.earlier[users]]
+        sizes = np.diff(self.log.offsets)[users[~self.earlier[users]]]
         self.log.reading.drop(code, len(sizes), rows=int(sizes.sum()), of_users=1, **figures)
 
     def enough(self, users: Ints) -> Mask:

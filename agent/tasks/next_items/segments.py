@@ -24,7 +24,7 @@ def segments(conditions: tuple[Condition, ...], histories: Histories, catalogue:
             return list(found.values), found.first
         if name is None:
             values, codes = np.unique(_numbers(source, histories), return_inverse=True)
-            return list(values.tolist()), codes
+            return values.tolist(), codes
         if source == "user":
             column = histories.user_columns[name]
         elif name in catalogue.columns:

@@ -15,8 +15,7 @@ ENOUGH_USERS, ENOUGH_SHARE = 500, 0.2
 def usual_pause(offsets: Ints, time: Ints) -> int:
     """The far side of the valley between gaps within sittings and gaps between them, or else the least."""
     gaps = np.diff(time[:SAMPLED_EVENTS])
-    ends = offsets[1:]
-    gaps[ends[ends <= len(gaps)] - 1] = 0
+    gaps[offsets[1:][offsets[1:] <= len(gaps)] - 1] = 0
     gaps = np.sort(gaps[gaps > 0])
     shorter = PAUSES[0] * 2.0 ** np.arange(-12, 0, 0.5)
     centres = np.append(shorter, PAUSES)

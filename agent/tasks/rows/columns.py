@@ -63,4 +63,4 @@ def _is_graded(column: Column, outcome: Column) -> bool:
     counts, values = np.bincount(column.codes), column.values[1:]
     several = column.kind == "text" and len(values) >= max(GRADES, len(outcome.values))
     has_blank = bool(counts[0]) or any(str(value).lower() in NO_NUMBER for value in values)
-    return several and not has_blank and bool(counts.max() < LARGEST_GRADE * counts.sum())
+    return several and not has_blank and counts.max() < LARGEST_GRADE * counts.sum()

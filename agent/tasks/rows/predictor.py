@@ -53,7 +53,7 @@ def fit_predictor(
     means = np.array([amounts[rows].mean() for rows in members])
     typical = np.array(
         [
-            units.outcomes.item[rows][np.abs(amounts[rows] - m).argmin()]
+            units.outcomes.item[rows[np.abs(amounts[rows] - m).argmin()]]
             for rows, m in zip(members, means, strict=True)
         ]
     )

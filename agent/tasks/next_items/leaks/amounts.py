@@ -29,7 +29,7 @@ class Amounts:
         for first, second in combinations(list(numbers)[:MULTIPLIED_COLUMNS], 2):
             numbers[f"{first} × {second}"] = numbers[first] * numbers[second]
         # The values go unnamed, since a rare one must not reach the log.
-        counted: list[tuple[str, NDArray[Any]]] = [
+        counted = [
             (f"of one {name}", rows)
             for name, column in sample.columns.items()
             if column.kind != "number"
