@@ -99,7 +99,7 @@ def load(data: str) -> None:
         held.clear()
     itemsets.known_condition.cache_clear()
     vars(hypothesis).pop("in_scope", None)
-    gc.set_threshold(50_000)
+    gc.disable()  # A collection times itself, and reading the clock traps.
     warnings.simplefilter("ignore")  # Showing one would look for its source file.
     next_line = iter(data.split("\n")).__next__
     header = json.loads(next_line())

@@ -36,6 +36,18 @@ def test_a_runaway_is_stopped_and_the_sandbox_still_works(body, reason):
     assert results(hypothesis("return items.all()")) == [["all"]] * 3
 
 
+@pytest.mark.parametrize(
+    ("body", "users"),
+    [
+        ("held = [[n] for n in range(200_000)]", 3),
+        ("for _ in range(10):\n    cycle = [x.history]\n    cycle.append(cycle)", 20_000),
+    ],
+)
+def test_making_many_objects_is_no_fault(body, users):
+    many = HISTORIES.take(np.arange(users) % 3)
+    assert results(hypothesis(body + "\nreturn items.all()"), many) == [["all"]] * users
+
+
 def test_code_outside_any_function_has_limits_too():
     assert "ran for too long" in refusal("while True: pass")
 
