@@ -40,10 +40,10 @@ def obvious(run: Run) -> str:
 
 
 def order_line(run: Run) -> str:
-    least, what = run.started.settings.min_lift, "the odds" if run.started.outcome else "the chance"
+    least = run.started.settings.min_lift
     if not run.findings_guaranteed:
         return "These findings were chosen with no test of their own. The surest gain comes first."
-    proved = f"is proved to multiply {what} by more than {least:g}, beyond the other findings and"
+    proved = f"is proved to multiply the odds by more than {least:g}, beyond the other findings and"
     known = sum(finding.known for finding in run.findings)
     if known and known == len(run.findings):
         return (
